@@ -1,0 +1,1 @@
+ballast_library(broker ballast_common PkgConfig::prometheus spdlog::spdlog SQLite::SQLite3)

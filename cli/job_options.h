@@ -1,0 +1,19 @@
+#pragma once
+
+// The one table of job options. It makes the command line, --help and the keys of a job file.
+
+#include <vector>
+
+#include "cli/verb.h"
+#include "schemas/job.pb.h"
+
+namespace ballast {
+
+// The job that the operand (a source or a job file), the options and the command describe, checked
+// and with its defaults filled in. A command is optional only where `needs_executor` is false.
+pb::Job LoadJob(const Arguments& arguments, bool needs_executor);
+
+// The parameters and options that were given, for the report. Holds no --db and no secret.
+std::vector<pb::Parameter> DescribeJob(const pb::Job& job);
+
+}  // namespace ballast

@@ -1,0 +1,1 @@
+ballast_library(client ballast_common)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "client/client.h"
+#include "common/ledger.h"
+
+namespace ballast {
+
+// Reads the stored plan and log of one run, a chunk or a page at a time.
+class RunReader {
+ public:
+  RunReader(Client& client, pb::Run run) : client_(client), run_(std::move(run)) {}
+
+  const pb::Run& run() const { return run_; }
+
+  // In publishing order.
+  void ForEachChunk(const std::function<void(const pb::Chunk&)>& take);
+
+  // The reference holds until the next call.
+  const pb::Packet& PacketAt(PacketIndex index);
+
+  // The pages that the log had when the run was found, with their inline outputs if asked for.
+  using PageVisitor = std::function<void(const pb::Page&, std::string_view outputs)>;
+  void ForEachPage(bool with_outputs, const PageVisitor& take);
+
+  // The output that a result has in pieces.
+  void ReadStoredOutput(const pb::Result& result,
+                        const std::function<void(std::string_view)>& take);
+
+  Ledger ReadLedger();
+
+ private:
+  Client& client_;
+  pb::Run run_;
+  pb::Chunk chunk_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,19 @@
+#include "common/error.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+namespace ballast {
+
+std::string ErrnoText(int number) { return std::generic_category().message(number); }
+
+void FailWithErrno(std::string_view what) { Fail("{}: {}", what, ErrnoText(errno)); }
+
+void AbortAt(std::source_location where) {
+  fmt::print(stderr, "ballast: internal error at {}:{}\n", where.file_name(), where.line());
+  std::abort();
+}
+
+}  // namespace ballast

@@ -1,0 +1,125 @@
+#include "common/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "common/error.h"
+#include "common/ids.h"
+#include "common/limits.h"
+
+namespace ballast {
+
+void Descriptor::Close() {
+  if (number_ >= 0) close(std::exchange(number_, -1));
+}
+
+Descriptor OpenFile(const Path& path, int flags, mode_t mode) {
+  Descriptor file(open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!file) FailWithErrno(path.native());
+  return file;
+}
+
+Descriptor OpenScratchFile() {
+  const char* folder = std::getenv("TMPDIR");
+  if (folder == nullptr || *folder == '\0') folder = "/tmp";
+  std::string name = fmt::format("{}/ballast-XXXXXX", folder);
+  Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  if (!file) FailWithErrno(fmt::format("cannot make a temporary file in {}", folder));
+  unlink(name.c_str());
+  return file;
+}
+
+void WriteAll(int descriptor, std::string_view data, std::string_view name) {
+  while (!data.empty()) {
+    const ssize_t written = write(descriptor, data.data(), data.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) FailWithErrno(fmt::format("cannot write {}", name));
+    data.remove_prefix(written);
+  }
+}
+
+std::string ReadAt(int descriptor, uint64_t offset, size_t size, std::string_view name) {
+  std::string data(size, '\0');
+  for (size_t have = 0; have < size;) {
+    const ssize_t got = pread(descriptor, &data[have], size - have, off_t(offset + have));
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) FailWithErrno(fmt::format("cannot read {}", name));
+    if (got == 0) Fail("cannot read {}: it ends early", name);
+    have += got;
+  }
+  return data;
+}
+
+std::string ReadFile(const Path& path) {
+  const Descriptor file = OpenFile(path, O_RDONLY);
+  std::string data;
+  std::array<char, 16 * kKiB> buffer;
+  while (const ssize_t got = read(file.get(), buffer.data(), buffer.size())) {
+    if (got < 0 && errno != EINTR) FailWithErrno(path.native());
+    if (got > 0) data.append(buffer.data(), got);
+  }
+  return data;
+}
+
+AtomicFile::AtomicFile(Path path, mode_t mode)
+    : path_(std::move(path)),
+      draft_(path_.parent_path() / fmt::format(".ballast-{:x}.part", RandomId())),
+      file_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {
+  if (!file_) FailWithErrno(fmt::format("cannot write {}", path_.native()));
+}
+
+AtomicFile::~AtomicFile() {
+  if (file_) unlink(draft_.c_str());
+}
+
+void AtomicFile::Commit() {
+  if (fsync(file_.get()) != 0 || rename(draft_.c_str(), path_.c_str()) != 0) {
+    FailWithErrno(fmt::format("cannot write {}", path_.native()));
+  }
+  file_.Close();
+  SyncFolder(path_.has_parent_path() ? path_.parent_path() : ".");
+}
+
+void WriteFileAtomically(const Path& path, std::string_view data, mode_t mode) {
+  AtomicFile file(path, mode);
+  WriteAll(file.descriptor(), data, path.native());
+  file.Commit();
+}
+
+void MakePrivateFolder(const Path& path) {
+  const Path folder = path.has_filename() ? path : path.parent_path();
+  std::error_code reported_by_mkdir;
+  std::filesystem::create_directories(folder.parent_path(), reported_by_mkdir);
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
+    FailWithErrno(fmt::format("cannot make the folder {}", folder.native()));
+  }
+}
+
+void SyncFolder(const Path& path) {
+  if (fsync(OpenFile(path, O_RDONLY | O_DIRECTORY).get()) != 0 && errno != EINVAL) {
+    FailWithErrno(path.native());
+  }
+}
+
+std::optional<Descriptor> TryLock(const Path& path) {
+  Descriptor file = OpenFile(path, O_RDWR | O_CREAT);
+  if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (errno != EWOULDBLOCK) FailWithErrno(fmt::format("cannot lock {}", path.native()));
+  return std::nullopt;
+}
+
+uint64_t RaiseDescriptorLimit() {
+  rlimit limit{};
+  Check(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+  const rlimit raised{.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+}  // namespace ballast

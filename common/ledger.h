@@ -1,0 +1,116 @@
+#pragma once
+
+// The state of every item of a run: the plan, with the log folded over it. The broker keeps one for
+// each live run and rebuilds it after a restart; reports, `keys` and marking read through one too.
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/ids.h"
+#include "schemas/log.pb.h"
+#include "schemas/plan.pb.h"
+
+namespace ballast {
+
+class Ledger {
+ public:
+  struct Lease {
+    PacketIndex index;
+    WorkerId worker;
+    uint32_t attempt;  // From 1.
+    bool lost;         // Its worker went silent.
+    bool superseded;   // The packet has been granted again, or is done.
+  };
+
+  // Chunks come in order, and before any record.
+  void Add(const pb::Chunk& chunk);
+
+  void Apply(const pb::Record& record);
+
+  // The parts of Apply, for the broker, which decides between one step and the next.
+  LeaseId Grant(PacketIndex index, WorkerId worker);
+  void Finish(const pb::Result& result);
+  void Lose(LeaseId id, bool again);
+  void Change(const pb::Changed& change);
+
+  // Open leases: granted, and without a result so far.
+  const absl::flat_hash_map<LeaseId, Lease>& leases() const { return leases_; }
+  const Lease* Find(LeaseId id) const;
+  LeaseId next_lease() const { return LeaseId{next_lease_}; }
+
+  uint32_t packets() const { return static_cast<uint32_t>(packets_.size()); }
+  uint32_t Items(PacketIndex index) const { return packets_[Raw(index)].items; }
+  pb::ItemState StateOf(PacketIndex index, uint32_t item) const;
+  // The gravest state among its items: in doubt, failed, not started, done.
+  pb::ItemState StateOf(PacketIndex index) const;
+  bool IsWaiting(PacketIndex index) const;
+  bool IsHeld(PacketIndex index) const;
+  // The items that the next attempt must run. Empty: all.
+  std::vector<uint32_t> WantedItems(PacketIndex index) const;
+  // Attempts that failed or were lost since the run began, or since `resume --retry`.
+  uint32_t Setbacks(PacketIndex index) const;
+
+  uint32_t waiting() const { return waiting_; }
+  uint32_t held() const { return held_; }
+  pb::Mode mode() const { return mode_; }
+  const std::string& reason() const { return reason_; }
+  bool HasSeen(uint64_t change_token) const;
+  pb::RunState State() const;
+  // Fills in the state, the mode, the counts and the weights.
+  void Describe(pb::RunStatus& status) const;
+
+ private:
+  // Twelve bytes for each packet. The few that have a history also have a Detail.
+  struct Packet {
+    float weight;
+    uint32_t items;
+    uint8_t mark;  // Of all its items alike, unless `mixed`.
+    bool mixed = false;
+    bool held = false;
+    bool detailed = false;
+  };
+  struct Detail {
+    std::vector<uint8_t> marks;        // Per item, if the packet is mixed.
+    std::vector<LeaseId> lost;         // Open leases that were lost.
+    std::vector<uint8_t> before_loss;  // The marks to restore if the lost lease never started.
+    uint32_t attempts = 0;
+    uint32_t setbacks = 0;
+  };
+
+  Detail& DetailOf(PacketIndex index);
+  std::vector<uint8_t> Marks(PacketIndex index) const;
+  void Tally(PacketIndex index, int sign);
+  template <typename Rule>
+  void Remark(PacketIndex index, bool per_item, Rule rule);
+  void SetHeld(PacketIndex index, bool held);
+  void Supersede(PacketIndex index);
+  void Return(const Lease& lease);
+
+  std::vector<Packet> packets_;
+  absl::flat_hash_map<PacketIndex, Detail> details_;
+  absl::flat_hash_map<LeaseId, Lease> leases_;
+  std::vector<uint64_t> change_tokens_;
+  uint64_t next_lease_ = 1;
+  uint64_t items_[pb::ItemState_ARRAYSIZE] = {};
+  uint32_t waiting_ = 0;
+  uint32_t held_ = 0;
+  uint32_t done_ = 0;
+  double weight_ = 0;
+  double weight_settled_ = 0;
+  pb::Mode mode_ = pb::MODE_GO;
+  std::string reason_;
+};
+
+inline bool AtRest(pb::RunState state) { return state >= pb::RUN_DONE; }
+
+// Whether the program was started.
+inline bool IsAttempt(pb::Outcome outcome) { return outcome < pb::OUTCOME_RETURNED; }
+
+// "done", "in_doubt" and so on, as JSON spells them.
+std::string_view StateName(pb::RunState state);
+std::string_view StateName(pb::ItemState state);
+
+}  // namespace ballast

@@ -1,0 +1,50 @@
+#pragma once
+
+// Every bound and default that users can meet. docs/limits.md says what happens past each.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace ballast {
+
+inline constexpr size_t kKiB = 1024;
+inline constexpr size_t kMiB = 1024 * kKiB;
+
+inline constexpr uint32_t kWireVersion = 1;
+
+// Input.
+inline constexpr size_t kMaxKeyBytes = 64 * kKiB;
+inline constexpr size_t kMaxRowBytes = 16 * kMiB;
+inline constexpr size_t kMaxJsonDepth = 128;
+inline constexpr size_t kMaxNameBytes = 200;  // Of a job, worker, pool or event.
+inline constexpr size_t kMaxPayloadBytes = 256 * kMiB;
+inline constexpr uint32_t kMaxPackets = 1'000'000'000;
+
+// Fleet.
+inline constexpr size_t kMaxWorkers = 10'000;
+inline constexpr uint32_t kMaxSlots = 4096;  // Of one worker.
+inline constexpr uint32_t kMaxRetries = 1000;
+inline constexpr uint32_t kListedRuns = 20;
+
+// Messages. A sender closes a chunk or message once it has reached its target.
+inline constexpr size_t kMaxFrameBytes = kMaxPayloadBytes + 64 * kMiB;
+inline constexpr size_t kMessageTargetBytes = 1 * kMiB;
+inline constexpr size_t kChunkTargetBytes = 256 * kKiB;
+inline constexpr size_t kMaxInlineOutputBytes = 64 * kKiB;
+inline constexpr size_t kPieceBytes = 1 * kMiB;
+inline constexpr size_t kStderrTailBytes = 4 * kKiB;
+
+// Defaults.
+inline constexpr std::string_view kDefaultPool = "default";
+inline constexpr double kDefaultLoadParameter = 1.5;
+inline constexpr double kDefaultTolerancePercent = 1;
+inline constexpr uint32_t kDefaultBulk = 100;
+inline constexpr std::chrono::seconds kDefaultLease{30};
+inline constexpr std::chrono::seconds kDefaultWait{3600};
+inline constexpr std::chrono::milliseconds kMaxPrefetch{50};  // Also the default.
+inline constexpr uint32_t kFailuresInARow = 3;                // Then a worker waits for the others.
+inline constexpr uint32_t kFailuresWithoutSuccess = 20;       // Then a run stops.
+
+}  // namespace ballast

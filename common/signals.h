@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "common/file.h"
+
+namespace ballast {
+
+// Lets one thread wake another that sleeps in poll.
+class Wakeup {
+ public:
+  Wakeup();
+  int descriptor() const { return event_.get(); }
+  void Ring() const;
+  void Clear() const;
+
+ private:
+  Descriptor event_;
+};
+
+// While it lives, SIGINT, SIGTERM and SIGHUP no longer end the process, but call `handler` on a
+// thread of its own. Make it before any other thread starts, since threads inherit the signal mask.
+class SignalWatch {
+ public:
+  explicit SignalWatch(std::function<void(int signal)> handler);
+  SignalWatch(const SignalWatch&) = delete;
+  SignalWatch& operator=(const SignalWatch&) = delete;
+  ~SignalWatch();
+
+ private:
+  Wakeup stop_;
+  std::thread thread_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,123 @@
+#include "common/text.h"
+
+#include <google/protobuf/stubs/common.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <cstdlib>
+
+#include "common/error.h"
+#include "common/limits.h"
+
+namespace ballast {
+namespace {
+
+size_t Utf8Prefix(std::string_view bytes) {
+  return google::protobuf::internal::UTF8SpnStructurallyValid(bytes.substr(0, INT_MAX));
+}
+
+// Calls `valid` for each byte of well-formed text, and `stray` for each other byte.
+void ScanUtf8(std::string_view bytes, auto valid, auto stray) {
+  while (!bytes.empty()) {
+    const size_t good = Utf8Prefix(bytes);
+    for (const char byte : bytes.substr(0, good)) valid(static_cast<unsigned char>(byte));
+    if (good == 0) stray(static_cast<unsigned char>(bytes.front()));
+    bytes.remove_prefix(std::max<size_t>(good, 1));
+  }
+}
+
+}  // namespace
+
+bool IsUtf8(std::string_view bytes) { return Utf8Prefix(bytes) == bytes.size(); }
+
+std::string Printable(std::string_view bytes) {
+  std::string out;
+  const auto escape = [&](unsigned char byte) {
+    out += byte == '\n' ? "\\n" : byte == '\t' ? "\\t" : fmt::format("\\x{:02x}", byte);
+  };
+  const auto keep = [&](unsigned char byte) {
+    if (byte < ' ' || byte == 0x7f) return escape(byte);
+    out += static_cast<char>(byte);
+  };
+  ScanUtf8(bytes, keep, escape);
+  return out;
+}
+
+std::string Quoted(std::string_view bytes, size_t most) {
+  if (bytes.size() <= most) return fmt::format("\"{}\"", Printable(bytes));
+  while (most > 0 && (bytes[most] & 0xc0) == 0x80) --most;  // Not inside a character.
+  return fmt::format("\"{}...\"", Printable(bytes.substr(0, most)));
+}
+
+void AppendJsonString(std::string& out, std::string_view bytes) {
+  const auto keep = [&](unsigned char byte) {
+    if (byte < ' ') {
+      out += byte == '\n' ? "\\n" : byte == '\t' ? "\\t" : fmt::format("\\u{:04x}", byte);
+      return;
+    }
+    if (byte == '"' || byte == '\\') out += '\\';
+    out += static_cast<char>(byte);
+  };
+  out += '"';
+  ScanUtf8(bytes, keep, [&](unsigned char) { out += "\\ufffd"; });
+  out += '"';
+}
+
+std::string ShellWord(std::string_view word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("%+,-./:=@_").find(char(c)) != std::string::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  std::string out = "'";
+  for (const char c : Printable(word)) out += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return out + "'";
+}
+
+std::string Thousands(uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
+  return digits;
+}
+
+std::string Counted(uint64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", Thousands(number), noun, number == 1 ? "" : "s");
+}
+
+std::string HumanNumber(double number) {
+  const bool whole = number >= 100 || number == std::floor(number);
+  if (whole && number >= 0 && number < 1e18) return Thousands(std::llround(number));
+  return fmt::format("{:.3g}", number);
+}
+
+std::string HumanSeconds(double seconds) {
+  if (seconds < 0.00995) return fmt::format("{:.1f}ms", seconds * 1000);
+  if (seconds < 0.9995) return fmt::format("{:.0f}ms", seconds * 1000);
+  if (seconds < 59.95) return fmt::format("{:.1f}s", seconds);
+  const int64_t whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
+  return fmt::format("{}h{:02}m", whole / 3600, whole % 3600 / 60);
+}
+
+std::string ExpandVariables(std::string_view text, std::string_view option) {
+  std::string out;
+  for (size_t open = text.find("${"); open != std::string::npos; open = text.find("${")) {
+    const size_t close = text.find('}', open);
+    if (close == std::string::npos) Fail("{} has a ${{ without its }}", option);
+    const std::string name(text.substr(open + 2, close - open - 2));
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr) Fail("{} uses ${{{}}}, which is not set", option, Printable(name));
+    out.append(text.substr(0, open)).append(value);
+    text.remove_prefix(close + 1);
+  }
+  return out.append(text);
+}
+
+void CheckName(std::string_view name, std::string_view what) {
+  if (name.empty() || name.size() > kMaxNameBytes || Printable(name) != name) {
+    Fail("{} {} must be 1 to {} bytes of printable text", what, Quoted(name), kMaxNameBytes);
+  }
+}
+
+}  // namespace ballast

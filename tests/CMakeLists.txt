@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Unoptimised, since tests take longer to compile than to run.
+add_compile_options(-O0)
+add_subdirectory(support)
+
+# ballast_test(FOLDER LIBRARY...): the program FOLDER_test, from the .cc files in FOLDER.
+function(ballast_test folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_test ${sources})
+  target_compile_options(${folder}_test PRIVATE ${BALLAST_WARNINGS})
+  target_link_libraries(${folder}_test PRIVATE ballast_support GTest::gtest_main rapidcheck ${ARGN})
+  gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)
+endfunction()
+
+ballast_test(common ballast_common)
+ballast_test(client ballast_client)
+ballast_test(planner ballast_planner)
+ballast_test(broker ballast_broker)
+ballast_test(worker ballast_worker)
+ballast_test(report ballast_report)
+ballast_test(cli ballast_cli)
+ballast_test(simulation ballast_broker ballast_worker)
+ballast_test(e2e)
+if(TARGET e2e_test)
+  add_dependencies(e2e_test ballast)
+endif()
