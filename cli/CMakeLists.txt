@@ -1,2 +1,8 @@
 ballast_library(cli ballast_broker ballast_client ballast_planner ballast_report ballast_worker
                 nlohmann_json::nlohmann_json PkgConfig::toml)
+
+add_executable(ballast main.cc)
+target_compile_definitions(ballast PRIVATE BALLAST_VERSION="${PROJECT_VERSION}")
+target_compile_options(ballast PRIVATE ${BALLAST_WARNINGS})
+target_link_libraries(ballast PRIVATE ballast_cli CLI11::CLI11)
+set_target_properties(ballast PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one table of job options. It makes the command line, --help and the keys of a job file.
+// Makes a job from the command line and a job file. The options are in cli/job_table.cc.
 
 #include <vector>
 

@@ -21,6 +21,8 @@ inline constexpr size_t kMaxJsonDepth = 128;
 inline constexpr size_t kMaxNameBytes = 200;  // Of a job, worker, pool or event.
 inline constexpr size_t kMaxPayloadBytes = 256 * kMiB;
 inline constexpr uint32_t kMaxPackets = 1'000'000'000;
+inline constexpr size_t kMaxJobFileBytes = 1 * kMiB;
+inline constexpr std::chrono::days kMaxSpan{36'500};  // Of an option that takes a time.
 
 // Fleet.
 inline constexpr size_t kMaxWorkers = 10'000;

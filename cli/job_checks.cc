@@ -1,0 +1,102 @@
+#include "cli/job_checks.h"
+
+#include "common/command_template.h"
+#include "common/error.h"
+
+namespace ballast {
+namespace {
+
+using OptionNames = std::initializer_list<std::string_view>;
+
+std::string OptionLabel(std::string_view name) {
+  if (name == "source") return "a source file";
+  return name == "command" ? "a command" : fmt::format("--{}", name);
+}
+
+void RefuseTogether(const JobSettings& settings, std::string_view name, OptionNames others) {
+  if (!settings.Has(name)) return;
+  for (const std::string_view other : others) {
+    if (!settings.Has(other)) continue;
+    Fail("{}{} cannot go with {}", settings.options.find(other)->second.place, OptionLabel(other),
+         OptionLabel(name));
+  }
+}
+
+void RefuseWithout(const JobSettings& settings, std::string_view name, OptionNames dependents) {
+  if (settings.Has(name)) return;
+  for (const std::string_view dependent : dependents) {
+    if (!settings.Has(dependent)) continue;
+    Fail("{}{} needs {}", settings.options.find(dependent)->second.place, OptionLabel(dependent),
+         OptionLabel(name));
+  }
+}
+
+void CheckSourceOptions(const JobSettings& settings, const pb::Selection& selection) {
+  RefuseTogether(settings, "source", {"files", "db", "select"});
+  RefuseTogether(settings, "files",
+                 {"db", "select", "format", "no-header", "delimiter", "encoding", "key", "weight",
+                  "group", "parent"});
+  RefuseTogether(settings, "db", {"select", "format", "no-header", "delimiter", "encoding"});
+  RefuseWithout(settings, "db", {"query"});
+  RefuseWithout(settings, "query", {"db"});
+  if (selection.format() != pb::Selection::FORMAT_LINES) return;
+  for (const char* name : {"key", "weight", "group", "parent", "no-header", "delimiter"}) {
+    if (settings.Has(name)) Fail("--{} cannot go with --format lines, which has no columns", name);
+  }
+}
+
+void CheckExecutorOptions(const JobSettings& settings, bool needs_executor) {
+  RefuseTogether(settings, "http", {"command", "handler", "workdir", "env"});
+  RefuseTogether(settings, "handler", {"command", "workdir", "env"});
+  RefuseTogether(settings, "coprocess", {"read", "write", "handler", "http"});
+  RefuseWithout(settings, "http", {"bulk", "header", "rate", "rejected"});
+  RefuseWithout(settings, "command", {"read", "write"});
+  if (needs_executor && !settings.Has("command") && !settings.Has("handler") &&
+      !settings.Has("http")) {
+    Fail("nothing to run: put a command after --, or give --http or --handler");
+  }
+}
+
+void CheckPlaceholders(const JobSettings& settings, const pb::Job& job) {
+  const pb::Execution& execution = job.execution();
+  const CommandTemplate command(execution.command());
+  const CommandTemplate read(execution.read());
+  const CommandTemplate write(execution.write());
+  const auto uses = [&](Placeholder placeholder) {
+    return read.Uses(placeholder) || command.Uses(placeholder) || write.Uses(placeholder);
+  };
+  const bool ranges = uses(Placeholder::kFrom) || uses(Placeholder::kTo);
+  if (uses(Placeholder::kKey) && (uses(Placeholder::kKeys) || ranges)) {
+    Fail("{{}} in one stage cannot go with {{keys}}, {{from}} or {{to}} in another");
+  }
+  if (execution.coprocess() && (command.UsesKeys() || command.Uses(Placeholder::kPacket))) {
+    Fail("a coprocess starts once and reads its packets as JSON lines: remove the placeholders");
+  }
+  if (execution.rows() && (read.empty() ? command : read).UsesKeys() && !uses(Placeholder::kFile)) {
+    Fail("--rows come on standard input or in {{file}}: use {{file}}, or no placeholder for keys");
+  }
+  if (uses(Placeholder::kKey)) {
+    for (const std::string_view name : {"packets", "packet-items", "packet-weight"}) {
+      if (!settings.Has(name) || (name == "packet-items" && job.packing().packet_items() == 1)) {
+        continue;
+      }
+      Fail("{{}} runs the command once per key, so --{} cannot apply: use {{keys}}", name);
+    }
+  }
+  if (!ranges) RefuseTogether(settings, "packets", {"packet-items", "packet-weight"});
+}
+
+}  // namespace
+
+void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_executor) {
+  CheckSourceOptions(settings, job.selection());
+  CheckExecutorOptions(settings, needs_executor);
+  RefuseWithout(settings, "packets", {"tolerance"});
+  CheckPlaceholders(settings, job);
+  if (!settings.Has("source") && !settings.Has("files") && !settings.Has("db") &&
+      !settings.Has("select")) {
+    Fail("no worklist: give a source file, - for standard input, --files, --db or --select");
+  }
+}
+
+}  // namespace ballast

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/job_settings.h"
+#include "schemas/job.pb.h"
+
+namespace ballast {
+
+// Throws an Error for options that cannot go together, and for one that would do nothing. `job` is
+// what `settings` made.
+void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_executor);
+
+}  // namespace ballast

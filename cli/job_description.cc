@@ -1,0 +1,115 @@
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cli/job_options.h"
+
+namespace ballast {
+namespace {
+
+// Collects what was given: an empty text or a zero was not.
+struct JobDescription {
+  std::vector<pb::Parameter> entries;
+
+  void Text(const std::string& name, const std::string& value) {
+    if (value.empty()) return;
+    entries.emplace_back().set_name(name);
+    entries.back().set_value(value);
+  }
+  void Number(const std::string& name, double value, std::string_view unit = "") {
+    if (value != 0) Text(name, fmt::format("{}{}", value, unit));
+  }
+  void Flag(const std::string& name, bool value) { Text(name, value ? "true" : ""); }
+};
+
+bool SoundsSecret(const std::string& name) {
+  constexpr std::array kHints = {"pass",       "pwd",     "secret",  "token",
+                                 "credential", "api_key", "api-key", "apikey"};
+  const std::string lower = absl::AsciiStrToLower(name);
+  return std::ranges::any_of(
+      kHints, [&](const char* hint) { return lower.find(hint) != std::string::npos; });
+}
+
+// A URL's user, path and query can each hold a token, so only its scheme and host are shown.
+std::string OriginOfUrl(const std::string& url) {
+  const size_t scheme = url.find("://");
+  if (scheme == std::string::npos) return url.substr(0, url.find('}') + 1);
+  const size_t at = url.rfind('@');
+  const size_t end = url.find_first_of("/?#", scheme + 3);
+  if (at != std::string::npos && at > end) return url.substr(0, scheme + 3) + "...";
+  const size_t host = at == std::string::npos ? scheme + 3 : at + 1;
+  return url.substr(0, scheme + 3) + url.substr(host, end - host);
+}
+
+void DescribeSelection(const pb::Selection& selection, JobDescription& out) {
+  out.Text("source", selection.path());
+  out.Text("files", selection.files());
+  out.Text("query", selection.query());
+  if (!selection.select().empty()) out.Text("select", selection.select(0));
+  out.Text("key", selection.key());
+  out.Text("weight", selection.weight());
+  out.Text("group", selection.group());
+  out.Text("parent", selection.parent());
+  out.Flag("skip-empty-keys", selection.skip_empty_keys());
+}
+
+void DescribePacking(const pb::Packing& packing, JobDescription& out) {
+  constexpr std::array kOrders = {"", "text", "numeric", "source"};
+  out.Number("packet-items", static_cast<double>(packing.packet_items()));
+  out.Number("packet-weight", packing.packet_weight());
+  out.Number("packets", static_cast<double>(packing.packets()));
+  if (packing.has_tolerance_percent()) {
+    out.Text("tolerance", fmt::format("{}%", packing.tolerance_percent()));
+  }
+  out.Text("key-order", kOrders.at(packing.key_order()));
+}
+
+// Of a command only the program: its arguments may hold secrets.
+void DescribeExecution(const pb::Execution& execution, JobDescription& out) {
+  if (!execution.read().empty()) out.Text("read", execution.read(0));
+  if (!execution.command().empty()) out.Text("program", execution.command(0));
+  if (!execution.write().empty()) out.Text("write", execution.write(0));
+  out.Flag("coprocess", execution.coprocess());
+  out.Text("handler", execution.handler());
+  out.Text("http", OriginOfUrl(execution.http().url()));
+  out.Number("bulk", execution.http().bulk());
+  out.Flag("rows", execution.rows());
+  out.Text("workdir", execution.workdir());
+  out.Number("timeout", static_cast<double>(execution.timeout_ms()) / 1000, "s");
+  out.Flag("isolate", execution.isolate());
+}
+
+void DescribeDispatch(const pb::Dispatch& dispatch, JobDescription& out) {
+  out.Number("jobs", dispatch.jobs());
+  out.Number("read-load", dispatch.read_load());
+  out.Number("write-load", dispatch.write_load());
+  out.Number("load-parameter", dispatch.load_parameter());
+  out.Text("load-parameter", dispatch.auto_load_parameter() ? "auto" : "");
+  out.Text("pool", dispatch.pool());
+  out.Text("worker", dispatch.worker());
+  out.Number("priority", dispatch.priority());
+  out.Number("retries", dispatch.retries());
+  out.Number("rate", dispatch.calls_per_second(), "/s");
+  if (dispatch.has_max_failures())
+    out.Text("max-failures", std::to_string(dispatch.max_failures()));
+}
+
+}  // namespace
+
+std::vector<pb::Parameter> DescribeJob(const pb::Job& job) {
+  JobDescription out;
+  for (const pb::Parameter& parameter : job.parameters()) {
+    out.Text("param." + parameter.name(),
+             SoundsSecret(parameter.name()) ? "(hidden)" : parameter.value());
+  }
+  DescribeSelection(job.selection(), out);
+  DescribePacking(job.packing(), out);
+  DescribeExecution(job.execution(), out);
+  DescribeDispatch(job.dispatch(), out);
+  out.Text("output", job.delivery().output());
+  out.Flag("keep-order", job.delivery().keep_order());
+  return out.entries;
+}
+
+}  // namespace ballast

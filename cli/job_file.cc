@@ -1,0 +1,161 @@
+#include <toml++/toml.h>
+
+#include "cli/job_settings.h"
+#include "cli/job_table.h"
+#include "cli/suggestion.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+class JobFile {
+ public:
+  explicit JobFile(const Path& path) : name_(path) {
+    std::error_code not_regular;
+    if (file_size(path, not_regular) > kMaxJobFileBytes && !not_regular) {
+      Fail("{} is too large for a job file: the limit is {} bytes", name_,
+           Thousands(kMaxJobFileBytes));
+    }
+    text_ = ReadFile(path);
+    if (text_.starts_with("\xef\xbb\xbf")) text_.erase(0, 3);
+    if (!IsUtf8(text_) || text_.find('\0') != std::string::npos) {
+      Fail("{} is not UTF-8 text, which TOML must be: save it as UTF-8", name_);
+    }
+    for (size_t at = 0; at < text_.size(); ++at) {
+      if (text_[at] == '\n') line_starts_.push_back(at + 1);
+    }
+    try {
+      root_ = toml::parse(text_);
+    } catch (const toml::parse_error& error) {
+      Fail("{}{}", Place(error.source()), error.description());
+    }
+  }
+
+  JobSettings Read(std::string_view wanted) const {
+    JobSettings settings;
+    settings.Overlay(ReadTable(root_));
+    std::vector<std::string_view> names;
+    if (const toml::node* variants = root_.get("variant")) {
+      for (const auto& [name, node] : Table(*variants, "[variant.NAME]")) {
+        const JobSettings variant = ReadTable(Table(node, "[variant.NAME]"));
+        if (name == wanted) settings.Overlay(variant);
+        names.push_back(name.str());
+      }
+    }
+    if (!wanted.empty() && std::ranges::count(names, wanted) == 0) {
+      Fail("{} has no [variant.{}]{}", name_, Printable(wanted), Suggestion(wanted, names));
+    }
+    return settings;
+  }
+
+ private:
+  std::string Place(const toml::source_region& region) const {
+    return fmt::format("{}:{}: ", name_, region.begin.line);
+  }
+
+  const toml::table& Table(const toml::node& node, std::string_view form) const {
+    if (!node.is_table()) Fail("{}this must be a table: write {}", Place(node.source()), form);
+    return *node.as_table();
+  }
+
+  JobSettings ReadTable(const toml::table& table) const {
+    JobSettings settings;
+    for (const auto& [key, node] : table) {
+      if (key == "variant" && &table == &root_) continue;
+      if (key == "params") {
+        for (const auto& [name, value] : Table(node, "[params]")) {
+          settings.parameters.emplace(name.str(), Scalar(value, name.str()));
+        }
+        continue;
+      }
+      const JobOption* row = FindJobOption(key.str());
+      if (row == nullptr || row->apply == nullptr) RefuseKey(key);
+      settings.options.emplace(key.str(), ReadSetting(*row, node));
+    }
+    return settings;
+  }
+
+  [[noreturn]] void RefuseKey(const toml::key& key) const {
+    const std::string place = Place(key.source());
+    for (const char* name : {"access", "state-dir", "detach", "json", "set", "variant"}) {
+      if (key == name) Fail("{}give --{} on the command line", place, name);
+    }
+    std::vector<std::string_view> names = {"params", "variant"};
+    for (const JobSection& section : JobSections()) {
+      for (const JobOption& row : section.options) {
+        if (row.apply != nullptr) names.push_back(row.option.name);
+      }
+    }
+    Fail("{}unknown key {}{}", place, Quoted(key.str()), Suggestion(key.str(), names));
+  }
+
+  JobSetting ReadSetting(const JobOption& row, const toml::node& node) const {
+    const std::string_view name = row.option.name;
+    const bool is_command = row.kind == JobOption::Kind::kCommand;
+    JobSetting setting{.place = Place(node.source())};
+    if (row.option.value.empty()) {
+      if (!node.is_boolean()) Fail("{}{} is true or false, without quotes", setting.place, name);
+      setting.off = !node.as_boolean()->get();
+    } else if (node.is_boolean()) {
+      Fail("{}{} needs a value ({}), not true or false", setting.place, name, row.option.value);
+    } else if (node.is_array() && (is_command || row.option.repeats)) {
+      for (const toml::node& item : *node.as_array()) setting.values.push_back(Scalar(item, name));
+    } else if (node.is_table() && row.option.repeats) {
+      for (const auto& [key, value] : *node.as_table()) {
+        setting.values.push_back(
+            fmt::format("{}{}{}", key.str(), name == "env" ? "=" : ": ", Scalar(value, name)));
+      }
+    } else if (is_command) {
+      const std::string text = Scalar(node, name);
+      try {
+        setting.values = SplitCommand(text, name);
+      } catch (const Error& error) {
+        Fail("{}{}", setting.place, error.what());
+      }
+    } else {
+      setting.values = {Scalar(node, name)};
+    }
+    return setting;
+  }
+
+  std::string Scalar(const toml::node& node, std::string_view name) const {
+    if (node.is_array() || node.is_table()) {
+      Fail("{}{} takes a single value here", Place(node.source()), Printable(name));
+    }
+    if (node.is_integer()) return std::to_string(node.as_integer()->get());
+    if (!node.is_string()) return AsWritten(node);
+    const std::string& text = node.as_string()->get();
+    if (text.find('\0') != std::string::npos) {
+      Fail("{}{} cannot hold a NUL character", Place(node.source()), Printable(name));
+    }
+    return text;
+  }
+
+  // A float or a date reaches the program as the file spells it: version 1.10 is not 1.1.
+  std::string AsWritten(const toml::node& node) const {
+    size_t at = line_starts_[node.source().begin.line - 1];
+    for (size_t column = 1; column < node.source().begin.column; ++column) {
+      do {
+        ++at;
+      } while ((text_[at] & 0xc0) == 0x80);  // Columns count characters.
+    }
+    std::string text = text_.substr(at, text_.find_first_of(",]}#\t\r\n", at) - at);
+    text.erase(text.find_last_not_of(' ') + 1);
+    std::erase(text, '_');
+    return text;
+  }
+
+  std::string name_;
+  std::string text_;
+  std::vector<size_t> line_starts_ = {0};
+  toml::table root_;
+};
+
+}  // namespace
+
+JobSettings ReadJobFile(const Path& path, std::string_view variant) {
+  return JobFile(path).Read(variant);
+}
+
+}  // namespace ballast

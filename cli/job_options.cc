@@ -1,0 +1,148 @@
+#include "cli/job_options.h"
+
+#include <absl/strings/match.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "cli/job_checks.h"
+#include "cli/job_parameters.h"
+#include "cli/suggestion.h"
+#include "common/command_template.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+bool NamesJobFile(const std::string& operand) { return absl::EndsWithIgnoreCase(operand, ".toml"); }
+
+bool StandardInputIsRedirected() {
+  struct stat status{};
+  return fstat(STDIN_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode));
+}
+
+JobSettings CommandLineSettings(const Arguments& arguments) {
+  JobSettings settings;
+  for (const auto& [name, values] : arguments.options) {
+    const JobOption* row = FindJobOption(name);
+    if (row == nullptr || row->apply == nullptr) continue;
+    const bool is_command = row->kind == JobOption::Kind::kCommand;
+    settings.options[name].values = is_command ? SplitCommand(values.back(), name) : values;
+  }
+  const auto add = [&](const char* name, std::vector<std::string> values) {
+    if (settings.Has(name)) Fail("the {0} is given twice: leave out --{0}", name);
+    settings.options[name].values = std::move(values);
+  };
+  if (!arguments.command.empty()) add("command", arguments.command);
+  if (!NamesJobFile(arguments.operand)) {
+    const bool has_source = settings.Has("source") || settings.Has("files") || settings.Has("db") ||
+                            settings.Has("select");
+    if (!arguments.operand.empty()) {
+      add("source", {arguments.operand});
+    } else if (!has_source && StandardInputIsRedirected()) {
+      add("source", {"-"});
+    }
+  }
+  for (const std::string& entry : arguments.List("set")) {
+    const size_t equals = entry.find('=');
+    if (equals == std::string::npos) Fail("--set needs NAME=VALUE, not {}", Quoted(entry));
+    settings.parameters[entry.substr(0, equals)] = entry.substr(equals + 1);
+  }
+  return settings;
+}
+
+// A misspelt --set would otherwise run the job with the parameter's default.
+void RefuseUnknownParameters(const JobSettings& settings, const JobParameters& declared) {
+  // Only a selector knows which parameters it reads.
+  if (settings.Has("select") && declared.empty()) return;
+  std::vector<std::string_view> names;
+  for (const auto& [name, value] : declared) names.push_back(name);
+  for (const auto& [name, value] : settings.parameters) {
+    if (declared.contains(name) || UsesParameter(settings, name)) continue;
+    Fail("--set {}: the job has no such parameter{}", Printable(name), Suggestion(name, names));
+  }
+}
+
+JobSettings GatherSettings(const Arguments& arguments) {
+  JobSettings settings;
+  if (NamesJobFile(arguments.operand)) {
+    if (arguments.Has("variant") && arguments.Text("variant").empty()) Fail("--variant is empty");
+    settings = ReadJobFile(arguments.operand, arguments.Text("variant"));
+  } else if (arguments.Has("variant")) {
+    Fail("--variant needs a job file");
+  }
+  const JobParameters declared = settings.parameters;
+  settings.Overlay(CommandLineSettings(arguments));
+  for (const auto& [name, value] : settings.parameters) CheckParameterName(name);
+  RefuseUnknownParameters(settings, declared);
+  return settings;
+}
+
+// Makes a path in a job file's value mean the same from any folder.
+void AnchorPath(const JobOption& row, const Path& folder, std::string& value) {
+  constexpr std::string_view kSqlite = "sqlite:";
+  const auto anchored = [&](const std::string& path) {
+    return (path.starts_with("./") ? folder / path.substr(2) : folder / path).native();
+  };
+  if (row.kind == JobOption::Kind::kPath && !value.empty() && value != "-") {
+    value = anchored(value);
+  } else if (row.option.name == "db" && value.starts_with(kSqlite)) {
+    const std::string path = value.substr(kSqlite.size());
+    if (!path.starts_with("${")) value = std::string(kSqlite) + anchored(path);
+  }
+}
+
+void ApplySetting(const JobOption& row, const JobSetting& setting, const JobParameters& parameters,
+                  const Path& folder, pb::Job& job) {
+  try {
+    std::vector<std::string> values = WithParameters(row, setting.values, parameters);
+    if (row.kind == JobOption::Kind::kCommand) {
+      if (values.empty() || values.front().empty()) Fail("--{} names no program", row.option.name);
+      if (row.option.name != "select") CommandTemplate({values.begin(), values.end()}).Validate();
+    }
+    if (!setting.place.empty()) {
+      for (std::string& value : values) AnchorPath(row, folder, value);
+    }
+    ApplyJobOption(row, std::move(values), job);
+  } catch (const Error& error) {
+    Fail("{}{}", setting.place, error.what());
+  }
+}
+
+// A job file's programs start in its folder. A fleet's workers need not have that folder.
+void StartProgramsIn(const Path& folder, const JobSettings& settings, const Arguments& arguments,
+                     pb::Job& job) {
+  const auto from_file = [&](const char* name) {
+    return settings.Has(name) && !settings.options.at(name).place.empty();
+  };
+  const char* access = std::getenv("BALLAST_ACCESS");
+  const bool on_fleet = arguments.Has("access") || (access != nullptr && *access != '\0');
+  if (from_file("select")) job.mutable_selection()->set_folder(folder);
+  if (from_file("command") && !settings.Has("workdir") && !on_fleet) {
+    job.mutable_execution()->set_workdir(folder);
+  }
+}
+
+}  // namespace
+
+pb::Job LoadJob(const Arguments& arguments, bool needs_executor) {
+  const JobSettings settings = GatherSettings(arguments);
+  const Path folder = NamesJobFile(arguments.operand)
+                          ? canonical(absolute(Path(arguments.operand)).parent_path())
+                          : "";
+  pb::Job job;
+  for (const auto& [name, setting] : settings.options) {
+    ApplySetting(*FindJobOption(name), setting, settings.parameters, folder, job);
+  }
+  for (const auto& [name, value] : settings.parameters) {
+    pb::Parameter& parameter = *job.add_parameters();
+    parameter.set_name(name);
+    parameter.set_value(value);
+  }
+  CheckJob(settings, job, needs_executor);
+  StartProgramsIn(folder, settings, arguments, job);
+  return job;
+}
+
+}  // namespace ballast

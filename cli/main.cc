@@ -1,0 +1,125 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdio>
+
+#include "cli/manual.h"
+#include "cli/suggestion.h"
+#include "cli/verbs.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+using Words = std::vector<std::string>;
+
+bool AsksForHelp(const std::string& word) { return word == "--help" || word == "-h"; }
+
+// What the parser did not recognise is the operand, or a mistake.
+void TakeOperand(const Verb& verb, const Words& rest, Arguments& arguments) {
+  for (const std::string_view word : rest) {
+    if (word.size() > 1 && word.starts_with('-')) {
+      const std::string_view typed = word.substr(0, word.find('='));
+      std::vector<std::string_view> names;
+      for (const Option& option : OptionsOf(verb)) names.push_back(option.name);
+      const std::string suggestion = Suggestion(typed.substr(typed[1] == '-' ? 2 : 1), names, "--");
+      Fail("{} has no option {}{}", verb.name, Printable(typed),
+           suggestion.empty() ? fmt::format("; see ballast {} --help", verb.name) : suggestion);
+    }
+    if (verb.operand.empty() || !arguments.operand.empty()) {
+      Fail("{} does not expect {}{}", verb.name, Quoted(word),
+           verb.takes_job ? ": it takes one source, and the command goes after --" : "");
+    }
+    if (word.empty()) Fail("{} got an empty word for {}", verb.name, verb.operand);
+    arguments.operand = word;
+  }
+}
+
+void TakeValues(const Option& option, const Words& values, const CLI::App& parser,
+                Arguments& arguments) {
+  Words& taken = arguments.options[std::string(option.name)];
+  if (option.value.empty()) return;
+  if (values.size() > 1 && !option.repeats) Fail("--{} is given more than once", option.name);
+  for (const std::string& value : values) {
+    if (value.starts_with("--") && parser.get_option_no_throw(value) != nullptr) {
+      Fail("--{} needs a value ({}) before {}", option.name, option.value, value);
+    }
+  }
+  taken = values;
+}
+
+Arguments ParseOptions(const Verb& verb, Words words) {
+  CLI::App parser;
+  parser.set_help_flag();
+  parser.allow_extras();
+  std::vector<std::pair<Option, CLI::Option*>> declared;
+  for (const Option& option : OptionsOf(verb)) {
+    std::string names = fmt::format("--{}", option.name);
+    if (option.letter != 0) names += fmt::format(",-{}", option.letter);
+    CLI::Option* parsed = option.value.empty()
+                              ? parser.add_flag(names)->disable_flag_override()
+                              : parser.add_option(names)->type_name(std::string(option.value));
+    declared.emplace_back(option, parsed->take_all());
+  }
+  try {
+    std::ranges::reverse(words);  // As CLI11 wants them.
+    parser.parse(words);
+  } catch (const CLI::ParseError& error) {
+    Fail("{}; see ballast {} --help", Printable(error.what()), verb.name);
+  }
+  Arguments arguments;
+  TakeOperand(verb, parser.remaining(), arguments);
+  for (const auto& [option, parsed] : declared) {
+    if (parsed->count() > 0) TakeValues(option, parsed->results(), parser, arguments);
+  }
+  return arguments;
+}
+
+ExitCode RunCommandLine(const Words& words) {
+  if (words.empty()) {
+    fmt::print(stderr, "{}", Overview());
+    return ExitCode::kBadInput;
+  }
+  if (words.front() == "--version") {
+    fmt::print("ballast {}\n", BALLAST_VERSION);
+    return ExitCode::kDone;
+  }
+  const Verb& verb = FindVerb(AsksForHelp(words.front()) ? "help" : words.front());
+  const auto dashes = std::ranges::find(words, "--");
+  if (std::any_of(words.begin() + 1, dashes, AsksForHelp)) {
+    fmt::print("{}", VerbHelp(verb));
+    return ExitCode::kDone;
+  }
+  Arguments arguments = ParseOptions(verb, Words(words.begin() + 1, dashes));
+  if (dashes != words.end()) arguments.command.assign(dashes + 1, words.end());
+  if (!verb.takes_job && !arguments.command.empty()) Fail("{} takes no command", verb.name);
+  if (arguments.operand.empty() && !verb.operand.empty() && !verb.operand.starts_with('[')) {
+    Fail("{0} needs {1}; see ballast {0} --help", verb.name, verb.operand);
+  }
+  return verb.run(arguments);
+}
+
+int ExitWith(const char* complaint, ExitCode code) {
+  std::fprintf(stderr, "ballast: %s\n", Printable(complaint).c_str());
+  return static_cast<int>(code);
+}
+
+}  // namespace
+}  // namespace ballast
+
+int main(int argc, char** argv) {
+  using ballast::ExitCode;
+  try {
+    const ExitCode code = ballast::RunCommandLine({argv + 1, argv + argc});
+    if (std::fflush(stdout) != 0) ballast::FailWithErrno("cannot write standard output");
+    return static_cast<int>(code);
+  } catch (const ballast::Error& error) {
+    return ballast::ExitWith(error.what(), error.code());
+  } catch (const std::bad_alloc&) {
+    return ballast::ExitWith("out of memory", ExitCode::kUnfinished);
+  } catch (const std::exception& error) {
+    // Not exit code 2, which promises that nothing ran.
+    return ballast::ExitWith(error.what(), ExitCode::kUnfinished);
+  }
+}

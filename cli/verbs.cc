@@ -1,0 +1,51 @@
+#include "cli/verbs.h"
+
+#include <algorithm>
+
+#include "cli/job_table.h"
+#include "cli/suggestion.h"
+#include "common/text.h"
+
+namespace ballast {
+
+const std::vector<Verb>& Verbs() {
+  static const std::vector<Verb> verbs = {
+      // Work.
+
+      // Look.
+
+      // Operate.
+
+      // Serve.
+
+      // Explain.
+      LoadVerb(),
+      HelpVerb(),
+  };
+  return verbs;
+}
+
+const Verb& FindVerb(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Verb& verb : Verbs()) {
+    if (verb.name == name) return verb;
+    names.push_back(verb.name);
+  }
+  const std::string suggestion = Suggestion(name, names);
+  Fail("unknown verb {}{}", Quoted(name), suggestion.empty() ? "; see ballast --help" : suggestion);
+}
+
+std::vector<Option> OptionsOf(const Verb& verb) {
+  std::vector<Option> options = verb.options;
+  if (!verb.takes_job) return options;
+  for (const JobSection& section : JobSections()) {
+    for (const JobOption& row : section.options) {
+      if (std::ranges::count(options, row.option.name, &Option::name) == 0) {
+        options.push_back(row.option);
+      }
+    }
+  }
+  return options;
+}
+
+}  // namespace ballast
