@@ -9,6 +9,9 @@
 namespace ballast {
 namespace {
 
+// toml++ limits nested values, but recurses over the parts of a.b.c until the stack ends.
+constexpr ptrdiff_t kMaxJobFileDots = 8192;
+
 class JobFile {
  public:
   explicit JobFile(const Path& path) : name_(path) {
@@ -21,6 +24,10 @@ class JobFile {
     if (text_.starts_with("\xef\xbb\xbf")) text_.erase(0, 3);
     if (!IsUtf8(text_) || text_.find('\0') != std::string::npos) {
       Fail("{} is not UTF-8 text, which TOML must be: save it as UTF-8", name_);
+    }
+    if (std::ranges::count(text_, '.') > kMaxJobFileDots) {
+      Fail("{} holds more than {} dots, the limit for a job file", name_,
+           Thousands(kMaxJobFileDots));
     }
     for (size_t at = 0; at < text_.size(); ++at) {
       if (text_[at] == '\n') line_starts_.push_back(at + 1);

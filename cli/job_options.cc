@@ -64,11 +64,22 @@ void RefuseUnknownParameters(const JobSettings& settings, const JobParameters& d
   }
 }
 
+// In TOML, a line added at the end of a file belongs to the last table, which is often [params].
+void RefuseOptionsAmongParameters(const JobSettings& settings, const std::string& file) {
+  if (settings.Has("select")) return;
+  for (const auto& [name, value] : settings.parameters) {
+    if (FindJobOption(name) == nullptr || UsesParameter(settings, name)) continue;
+    Fail("{}: nothing uses the parameter {}; to set the option, move it above [params]", file,
+         name);
+  }
+}
+
 JobSettings GatherSettings(const Arguments& arguments) {
   JobSettings settings;
   if (NamesJobFile(arguments.operand)) {
     if (arguments.Has("variant") && arguments.Text("variant").empty()) Fail("--variant is empty");
     settings = ReadJobFile(arguments.operand, arguments.Text("variant"));
+    RefuseOptionsAmongParameters(settings, arguments.operand);
   } else if (arguments.Has("variant")) {
     Fail("--variant needs a job file");
   }
