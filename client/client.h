@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string_view>
 
@@ -17,6 +18,13 @@ class Client {
   // Throws the broker's Error, or one with exit code 3 when the broker stays silent.
   pb::Reply Call(pb::Request request);
 
+  // Sends a request whose reply does not matter, without waiting for it unless many are under way.
+  // If it fails, a later call throws. Posted requests may reach the broker in any order.
+  void Post(pb::Request request);
+
+  // Waits until all that was posted is answered.
+  void Settle();
+
   // How long a silent broker is waited for. A few seconds, until this is called.
   void set_patience(Duration patience) { patience_ = patience; }
 
@@ -32,10 +40,18 @@ class Client {
   std::string Diagnosis() const { return link_.Diagnosis(); }
 
  private:
+  uint64_t Send(pb::Request request);
+  // Returns the reply to `id`, if that comes. The broker may sit on a request for `held`.
+  pb::Reply AwaitFewerThan(size_t requests, uint64_t id = 0, Duration held = {});
+
   Link link_;
+  std::map<uint64_t, pb::ToBroker> unanswered_;
   Duration patience_;
   std::function<void(Duration)> waiting_hook_;
   uint64_t last_id_ = 0;
 };
+
+// The id that `run` spells, if it is a number.
+std::optional<uint32_t> ParseRunId(std::string_view run);
 
 }  // namespace ballast

@@ -31,9 +31,17 @@ class RunReader {
   Ledger ReadLedger();
 
  private:
+  void LoadChunk(uint32_t index);
+
   Client& client_;
   pb::Run run_;
   pb::Chunk chunk_;
 };
+
+// Parses a message that a broker sent as bytes. Throws an Error that names `what` if it is damaged.
+void ParseStored(const std::string& bytes, google::protobuf::MessageLite& message,
+                 std::string_view what);
+
+void ForEachPageOf(const pb::Feed& feed, const RunReader::PageVisitor& take);
 
 }  // namespace ballast

@@ -38,6 +38,11 @@ inline constexpr size_t kMaxInlineOutputBytes = 64 * kKiB;
 inline constexpr size_t kPieceBytes = 1 * kMiB;
 inline constexpr size_t kStderrTailBytes = 4 * kKiB;
 
+// Clients.
+inline constexpr size_t kRequestsUnderWay = 16;
+inline constexpr std::chrono::seconds kBriefPatience{5};  // With a broker that has yet to answer.
+inline constexpr size_t kKeysShownOfFailure = 10;
+
 // Defaults.
 inline constexpr std::string_view kDefaultPool = "default";
 inline constexpr double kDefaultLoadParameter = 1.5;

@@ -1,0 +1,102 @@
+#include "client/client.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "common/error.h"
+#include "common/limits.h"
+
+namespace ballast {
+namespace {
+
+constexpr Duration kClientTick = std::chrono::milliseconds(100);
+constexpr Duration kFirstRepeat = std::chrono::seconds(2);
+
+}  // namespace
+
+Client::Client(const Access& access) : link_(access), patience_(kBriefPatience) {}
+
+uint64_t Client::Send(pb::Request request) {
+  request.set_id(++last_id_);
+  pb::ToBroker& message = unanswered_[last_id_];
+  *message.mutable_request() = std::move(request);
+  link_.Send(message);
+  return last_id_;
+}
+
+pb::Reply Client::AwaitFewerThan(size_t requests, uint64_t id, Duration held) {
+  pb::Reply wanted;
+  Duration silence = -held;
+  Duration repeat_at = kFirstRepeat;
+  for (pb::FromBroker message; unanswered_.size() >= requests;) {
+    if (link_.Receive(message)) {
+      pb::Reply& reply = *message.mutable_reply();
+      if (unanswered_.erase(reply.id()) == 0) continue;  // The answer to a repeat.
+      if (!reply.error().empty()) {
+        unanswered_.clear();
+        throw Error(reply.error(),
+                    reply.exit_code() == 0 ? ExitCode::kBadInput : ExitCode(reply.exit_code()));
+      }
+      if (reply.id() == id) wanted = std::move(reply);
+      silence = -held;
+      repeat_at = kFirstRepeat;
+      continue;
+    }
+    if (silence > patience_) {
+      unanswered_.clear();
+      throw Error(link_.Diagnosis(), ExitCode::kUnfinished);
+    }
+    if (waiting_hook_) waiting_hook_(std::max(silence, Duration{}));
+    const Instant before = Clock::now();
+    link_.Wait(kClientTick);
+    // Time for which this process was suspended is not the broker's silence.
+    silence += std::min(Clock::now() - before, 2 * kClientTick);
+    if (link_.TakeReconnected() || silence > repeat_at) {
+      for (auto& [request, repeat] : unanswered_) link_.Send(repeat);
+      repeat_at = std::max(kFirstRepeat, 2 * silence);
+    }
+  }
+  return wanted;
+}
+
+pb::Reply Client::Call(pb::Request request) {
+  const std::chrono::milliseconds held(request.read_log().wait_ms());
+  return AwaitFewerThan(1, Send(std::move(request)), held);
+}
+
+void Client::Post(pb::Request request) {
+  Send(std::move(request));
+  AwaitFewerThan(kRequestsUnderWay);
+}
+
+void Client::Settle() { AwaitFewerThan(1); }
+
+std::optional<pb::Run> Client::Find(std::string_view run) {
+  pb::Request request;
+  pb::Find& find = *request.mutable_find();
+  if (const std::optional<uint32_t> id = ParseRunId(run)) {
+    find.set_id(*id);
+  } else {
+    find.set_name(std::string(run));
+  }
+  pb::Reply reply = Call(std::move(request));
+  if (!reply.has_run()) return std::nullopt;
+  return std::move(*reply.mutable_run());
+}
+
+pb::Run Client::Change(uint32_t run, pb::Changed change) {
+  if (change.token() == 0) change.set_token(RandomId());
+  pb::Request request;
+  request.mutable_control()->set_run(run);
+  *request.mutable_control()->mutable_change() = std::move(change);
+  return std::move(*Call(std::move(request)).mutable_run());
+}
+
+std::optional<uint32_t> ParseRunId(std::string_view run) {
+  uint32_t id = 0;
+  const char* const end = run.data() + run.size();
+  if (std::from_chars(run.data(), end, id).ptr != end || id == 0) return std::nullopt;
+  return id;
+}
+
+}  // namespace ballast

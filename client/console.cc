@@ -1,0 +1,39 @@
+#include "client/console.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+namespace ballast {
+
+bool Console::IsTerminal() {
+  const char* kind = std::getenv("TERM");
+  return isatty(STDERR_FILENO) == 1 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+void Console::Say(std::string_view line) { Print(fmt::format("ballast: {}\n", line), false); }
+
+void Console::Pass(std::string_view bytes) {
+  if (!bytes.empty()) Print(fmt::format("{}{}", bytes, bytes.ends_with('\n') ? "" : "\n"), false);
+}
+
+void Console::ShowLive(std::string_view line) {
+  winsize size{};
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  Print(line.substr(0, known ? size.ws_col - 1 : line.size()), true);  // A wrapped line would stay.
+}
+
+void Console::EraseLive() { Print("", false); }
+
+void Console::Print(std::string_view bytes, bool live) {
+  const std::lock_guard lock(mutex_);
+  const std::string text = fmt::format("{}{}", live_ ? "\r\x1b[K" : "", bytes);
+  std::fwrite(text.data(), 1, text.size(), stderr);
+  live_ = live;
+}
+
+}  // namespace ballast

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mutex>
+#include <string_view>
+
+namespace ballast {
+
+// Standard error, with room for one live line on a terminal. For any thread. A closed standard
+// error is no reason to stop a run, so nothing here fails.
+class Console {
+ public:
+  Console() = default;
+  ~Console() { EraseLive(); }
+
+  static bool IsTerminal();
+
+  // Prints "ballast: `line`".
+  void Say(std::string_view line);
+
+  // Prints the bytes as they are, and ends the line.
+  void Pass(std::string_view bytes);
+
+  // Replaces the live line. Whatever is printed next erases it.
+  void ShowLive(std::string_view line);
+  void EraseLive();
+
+ private:
+  void Print(std::string_view bytes, bool live);
+
+  std::mutex mutex_;
+  bool live_ = false;
+};
+
+}  // namespace ballast

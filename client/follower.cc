@@ -1,0 +1,209 @@
+#include "client/follower.h"
+
+#include <unistd.h>
+
+#include <map>
+#include <sstream>
+
+#include "client/output_writer.h"
+#include "client/progress.h"
+#include "client/run_text.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+// After kill -9 of a client, `resume` repeats the output of about this long. A mark costs a commit.
+constexpr std::chrono::milliseconds kMarkEvery{200};
+constexpr std::string_view kOrderNote = "keep-order";
+
+class Follower {
+ public:
+  Follower(Client& client, Console& console, const pb::Run& run, const FollowOptions& options)
+      : client_(client), console_(console), options_(options), reader_(client, run) {
+    end_.status = run.status();
+  }
+
+  FollowEnd Run() {
+    const std::string& file = reader_.run().definition().delivery().output();
+    after_ = first_news_ = end_.status.pages();
+    if (file.empty() && options_.to_stdout && !end_.status.output_dropped()) OpenWriter();
+    do {
+      ReadFeed();
+    } while (!AtRest(end_.status.state()) || after_ < end_.status.pages());
+    console_.EraseLive();
+    if (writer_) GuardOutput([&] { CloseWriter(); });
+    if (!file.empty()) GuardOutput([&] { WriteFile(file); });
+    client_.Settle();
+    if (end_.status.state() != pb::RUN_REFUSED) ShowUnableWorkers();
+    return end_;
+  }
+
+ private:
+  uint32_t id() const { return reader_.run().status().id(); }
+
+  void OpenWriter() {
+    stored_ = ReadMark();
+    writer_.emplace(reader_, STDOUT_FILENO, "standard output", stored_);
+    first_news_ = std::max(stored_.pages, stored_.ordered_pages);
+    after_ = writer_->ordered() ? 0 : stored_.pages;
+  }
+
+  void ReadFeed() {
+    pb::Request request;
+    pb::ReadLog& read = *request.mutable_read_log();
+    read.set_run(id());
+    read.set_after(after_);
+    read.set_outputs(writer_.has_value());
+    read.set_notable_only(!writer_ || !writer_->ordered());
+    read.set_wait_ms(
+        static_cast<uint32_t>((unmarked_ ? kMarkEvery : progress_.interval()).count()));
+    const pb::Reply reply = client_.Call(std::move(request));
+    const pb::Feed& feed = reply.feed();
+    end_.status = feed.status();
+    if (!feed.pages().empty() && stdout_is_terminal_) console_.EraseLive();
+    uint64_t number = after_;  // Pages are skipped only where all are news.
+    ForEachPageOf(feed, [&](const pb::Page& page, std::string_view outputs) {
+      if (writer_) GuardOutput([&] { writer_->Take(page, outputs); });
+      if (number++ >= first_news_) ShowResults(page);
+    });
+    after_ = feed.next();
+    unmarked_ |= !feed.pages().empty();
+    if (writer_) GuardOutput([&] { writer_->Flush(after_, after_ >= feed.status().pages()); });
+    if (AtRest(end_.status.state())) return;
+    if (unmarked_ && Clock::now() - marked_at_ >= kMarkEvery) {
+      if (writer_) StoreMark(writer_->mark(), false);
+      unmarked_ = false;
+      marked_at_ = Clock::now();
+    }
+    if (options_.progress) progress_.Show(end_.status);
+  }
+
+  void ShowResults(const pb::Page& page) {
+    for (const pb::Record& record : page.records()) {
+      for (const pb::Result& result : record.finished().results()) {
+        if (result.outcome() == pb::OUTCOME_CANNOT_START) {
+          unable_workers_[result.worker_name()] = result.trouble().error();
+        }
+        if (!IsAttempt(result.outcome()) || result.superseded()) continue;
+        if (result.outcome() == pb::OUTCOME_DONE) {
+          console_.Pass(result.stderr_tail());
+        } else {
+          console_.Say(TroubleText(result, reader_.PacketAt(PacketIndex{result.index()})));
+        }
+      }
+    }
+  }
+
+  void ShowUnableWorkers() {
+    for (const auto& [worker, error] : unable_workers_) {
+      console_.Say(fmt::format("worker {} was left out: {}", Printable(worker), Printable(error)));
+    }
+  }
+
+  // Work whose output has nowhere to go should not start. What is stored waits for `resume`.
+  void GuardOutput(const std::function<void()>& write) {
+    try {
+      write();
+    } catch (const OutputFailure& failure) {
+      console_.Say(failure.what());
+      end_.output_failed = end_.output_held = true;
+      if (writer_) StoreMark(writer_->mark(), false);
+      writer_.reset();
+      if (AtRest(end_.status.state()) || end_.status.mode() > pb::MODE_PAUSED) return;
+      pb::Changed change;
+      change.set_mode(pb::MODE_INTERRUPTED);
+      client_.Change(id(), change);
+    }
+  }
+
+  void CloseWriter() {
+    if (writer_->ordered() && !writer_->AwaitsPackets()) writer_->FlushAll();
+    end_.output_held = writer_->mark().pages < after_;
+    StoreMark(writer_->mark(), !end_.output_held);
+  }
+
+  // Written only now, so that a run that is killed leaves no half of it behind.
+  void WriteFile(const std::string& name) {
+    if (end_.status.state() != pb::RUN_DONE || end_.status.output_dropped()) return;
+    pb::Run whole = reader_.run();
+    *whole.mutable_status() = end_.status;
+    RunReader reader(client_, std::move(whole));
+    try {
+      AtomicFile file(name, kOutputFileMode);
+      CopyOutput(reader, file.descriptor(), name);
+      file.Commit();
+    } catch (const Error& error) {
+      throw OutputFailure(error.what());
+    }
+    StoreMark({.pages = after_}, true);
+  }
+
+  OutputMark ReadMark() {
+    OutputMark mark{.pages = end_.status.delivered_pages()};
+    if (!reader_.run().definition().delivery().keep_order()) return mark;
+    pb::Request request;
+    request.mutable_read_notes()->set_run(id());
+    const pb::Reply reply = client_.Call(std::move(request));
+    for (const pb::Note& note : reply.notes()) {
+      if (note.key() != kOrderNote) continue;
+      std::istringstream(note.value()) >> mark.ordered_pages >> mark.ranks;
+    }
+    return mark;
+  }
+
+  void StoreMark(const OutputMark& mark, bool all_written) {
+    const bool drop = all_written && options_.drop_output && end_.status.state() == pb::RUN_DONE;
+    if (mark.pages != stored_.pages || drop) {
+      pb::Request request;
+      request.mutable_delivered()->set_run(id());
+      request.mutable_delivered()->set_pages(mark.pages);
+      request.mutable_delivered()->set_drop_output(drop);
+      client_.Post(std::move(request));
+    }
+    if (mark.ordered_pages != stored_.ordered_pages || mark.ranks != stored_.ranks) {
+      pb::Request request;
+      request.mutable_put_note()->set_run(id());
+      request.mutable_put_note()->set_key(std::string(kOrderNote));
+      request.mutable_put_note()->set_value(fmt::format("{} {}", mark.ordered_pages, mark.ranks));
+      client_.Post(std::move(request));
+    }
+    stored_ = mark;
+  }
+
+  Client& client_;
+  Console& console_;
+  const FollowOptions options_;
+  const bool stdout_is_terminal_ = isatty(STDOUT_FILENO) == 1;
+  RunReader reader_;
+  Progress progress_{console_};
+  std::optional<OutputWriter> writer_;
+  FollowEnd end_;
+  uint64_t after_ = 0;
+  uint64_t first_news_ = 0;  // An earlier client has shown the failures before this page.
+  OutputMark stored_;
+  bool unmarked_ = false;
+  Instant marked_at_ = Clock::now();
+  std::map<std::string, std::string> unable_workers_;
+};
+
+}  // namespace
+
+FollowEnd Follow(Client& client, Console& console, const pb::Run& run,
+                 const FollowOptions& options) {
+  return Follower(client, console, run, options).Run();
+}
+
+Path CheckedOutputFile(const Path& path) {
+  std::error_code error;
+  if (exists(path, error) && !is_regular_file(path, error)) {
+    Fail("--output {} is not a regular file: redirect standard output instead",
+         Quoted(path.native()));
+  }
+  Path file = weakly_canonical(absolute(path), error);  // Keeps a symbolic link in place.
+  if (error) Fail("--output {}: {}", Quoted(path.native()), error.message());
+  const AtomicFile probe(file, kOutputFileMode);
+  return file;
+}
+
+}  // namespace ballast

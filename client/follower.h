@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "client/client.h"
+#include "client/console.h"
+
+namespace ballast {
+
+struct FollowOptions {
+  bool to_stdout = true;     // Without it, output that has no --output file stays with the broker.
+  bool drop_output = false;  // The broker forgets the output of a done run once it is all written.
+  bool progress = true;
+};
+
+struct FollowEnd {
+  pb::RunStatus status;
+  bool output_failed = false;  // The cause has been said, and the run was interrupted.
+  bool output_held = false;    // Some is left with the broker, for `resume`.
+};
+
+// Follows a run until nothing waits or runs. Writes the output that no client has written yet,
+// passes the programs' standard error on, and shows failures and progress.
+FollowEnd Follow(Client& client, Console& console, const pb::Run& run,
+                 const FollowOptions& options);
+
+// The absolute name of an --output file. Throws an Error unless it can be written.
+Path CheckedOutputFile(const Path& path);
+
+inline constexpr mode_t kOutputFileMode = 0666;
+
+}  // namespace ballast

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "client/console.h"
+#include "common/access.h"
+#include "common/error.h"
+#include "common/signals.h"
+
+namespace ballast {
+
+// Ctrl-C and SIGTERM while a run is followed. The first lets running packets finish, the second
+// stops them, and the third ends this process. The broker is told from another thread, so that
+// this works while a slow reader holds the output up. Make it before any other thread starts.
+class Interrupts {
+ public:
+  explicit Interrupts(Console& console);
+  ~Interrupts() { closing_ = true; }
+
+  // From now on signals act on this run, and so do those that came earlier.
+  void Aim(const Access& access, uint32_t run);
+
+  // Empty until a signal has come.
+  std::optional<ExitCode> exit_code() const;
+
+ private:
+  void OnSignal(int signal);
+  void TellBroker();
+
+  Console& console_;
+  std::atomic<int> first_signal_ = 0;
+  std::atomic<int> signals_ = 0;
+  std::atomic<bool> closing_ = false;
+  std::mutex mutex_;
+  Access access_;
+  uint32_t run_ = 0;
+  SignalWatch watch_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,156 @@
+#include "client/output_writer.h"
+
+#include <algorithm>
+
+#include "common/limits.h"
+
+namespace ballast {
+namespace {
+
+constexpr size_t kOutputBufferBytes = 256 * kKiB;
+constexpr std::string_view kSpoolName = "the temporary file of --keep-order";
+
+void WriteOutput(int descriptor, std::string_view bytes, std::string_view name) {
+  try {
+    WriteAll(descriptor, bytes, name);
+  } catch (const Error& error) {
+    throw OutputFailure(error.what());
+  }
+}
+
+}  // namespace
+
+OutputWriter::OutputWriter(RunReader& reader, int descriptor, std::string name, OutputMark written)
+    : reader_(reader),
+      descriptor_(descriptor),
+      name_(std::move(name)),
+      earlier_(written),
+      mark_(written),
+      ordered_(reader.run().definition().delivery().keep_order()) {
+  if (!ordered_) return;
+  index_of_rank_.resize(reader.run().definition().plan().packets());
+  reader.ForEachChunk([&](const pb::Chunk& chunk) {
+    ledger_.Add(chunk);
+    for (const pb::Packet& packet : chunk.packets()) {
+      index_of_rank_.at(packet.rank()) = PacketIndex(rank_of_index_.size());
+      rank_of_index_.push_back(packet.rank());
+    }
+  });
+}
+
+void OutputWriter::Take(const pb::Page& page, std::string_view outputs) {
+  for (const pb::Record& record : page.records()) {
+    if (ordered_) ledger_.Apply(record);
+    for (const pb::Result& result : record.finished().results()) {
+      if (result.inline_output() > outputs.size()) {
+        throw Error("the run's stored output is gone", ExitCode::kUnfinished);
+      }
+      const bool has_output = result.inline_output() > 0 || result.stored_output() > 0;
+      if (has_output && !result.superseded()) {
+        TakeOutput(result, outputs.substr(0, result.inline_output()));
+      }
+      outputs.remove_prefix(result.inline_output());
+    }
+  }
+  ++pages_taken_;
+}
+
+void OutputWriter::TakeOutput(const pb::Result& result, std::string_view inline_bytes) {
+  if (!ordered_) {
+    Write(inline_bytes);
+    return WriteStored(result.lease(), result.stored_output());
+  }
+  const uint32_t rank = rank_of_index_.at(result.index());
+  if (pages_taken_ < earlier_.pages) return;
+  if (pages_taken_ < earlier_.ordered_pages && rank < earlier_.ranks) return;
+  early_.emplace(rank, Early{.lease = result.lease(),
+                             .stored_bytes = result.stored_output(),
+                             .spool_offset = spool_bytes_ + spool_buffer_.size(),
+                             .spooled_bytes = result.inline_output()});
+  spool_buffer_ += inline_bytes;
+  if (spool_buffer_.size() >= kOutputBufferBytes) DrainSpoolBuffer();
+}
+
+void OutputWriter::Flush(uint64_t pages, bool current) {
+  uint32_t ranks = mark_.ranks;
+  for (; ranks < index_of_rank_.size(); ++ranks) {
+    const PacketIndex index = index_of_rank_[ranks];
+    const pb::ItemState state = ledger_.StateOf(index);
+    const bool given_up =
+        state == pb::ITEM_FAILED && !ledger_.IsWaiting(index) && !ledger_.IsHeld(index);
+    if (state != pb::ITEM_DONE && !(given_up && current)) break;
+  }
+  // Until the pages of the earlier mark are all taken, a new mark could not cover it.
+  if (pages < earlier_.ordered_pages) return;
+  Release(ranks);
+  if (ordered_) mark_.ordered_pages = pages;
+  if (early_.empty()) mark_.pages = std::max(mark_.pages, pages);
+}
+
+void OutputWriter::FlushAll() {
+  Release(static_cast<uint32_t>(index_of_rank_.size()));
+  if (ordered_) mark_ = {.pages = pages_taken_};  // A later `resume --retry` starts a new order.
+}
+
+void OutputWriter::Release(uint32_t ranks) {
+  while (!early_.empty() && early_.begin()->first < ranks) {
+    const Early early = early_.extract(early_.begin()).mapped();
+    if (early.spool_offset >= spool_bytes_) {
+      Write(std::string_view(spool_buffer_)
+                .substr(early.spool_offset - spool_bytes_, early.spooled_bytes));
+    } else {
+      Write(ReadAt(spool_.get(), early.spool_offset, early.spooled_bytes, kSpoolName));
+    }
+    WriteStored(early.lease, early.stored_bytes);
+  }
+  if (early_.empty()) {
+    spool_.Close();
+    spool_bytes_ = 0;
+    spool_buffer_.clear();
+  }
+  DrainBuffer();
+  mark_.ranks = ranks;
+}
+
+void OutputWriter::WriteStored(uint64_t lease, uint64_t bytes) {
+  if (bytes == 0) return;
+  DrainBuffer();
+  pb::Result result;
+  result.set_lease(lease);
+  result.set_stored_output(bytes);
+  reader_.ReadStoredOutput(result,
+                           [&](std::string_view piece) { WriteOutput(descriptor_, piece, name_); });
+}
+
+void OutputWriter::Write(std::string_view bytes) {
+  buffer_ += bytes;
+  if (buffer_.size() >= kOutputBufferBytes) DrainBuffer();
+}
+
+void OutputWriter::DrainBuffer() {
+  WriteOutput(descriptor_, buffer_, name_);
+  buffer_.clear();
+}
+
+void OutputWriter::DrainSpoolBuffer() {
+  try {
+    if (!spool_) spool_ = OpenScratchFile();
+  } catch (const Error& error) {
+    throw OutputFailure(error.what());
+  }
+  WriteOutput(spool_.get(), spool_buffer_, kSpoolName);
+  spool_bytes_ += spool_buffer_.size();
+  spool_buffer_.clear();
+}
+
+void CopyOutput(RunReader& reader, int descriptor, const std::string& name) {
+  OutputWriter writer(reader, descriptor, name);
+  uint64_t pages = 0;
+  reader.ForEachPage(true, [&](const pb::Page& page, std::string_view outputs) {
+    writer.Take(page, outputs);
+    writer.Flush(++pages, false);
+  });
+  writer.FlushAll();
+}
+
+}  // namespace ballast

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "client/run_reader.h"
+#include "common/error.h"
+
+namespace ballast {
+
+// The place that output goes to took no more: a closed pipe, a full disk.
+class OutputFailure : public Error {
+ public:
+  explicit OutputFailure(const std::string& text) : Error(text, ExitCode::kUnfinished) {}
+};
+
+// How much of a run's output has been written.
+struct OutputMark {
+  uint64_t pages = 0;  // All that is in this many pages of the log.
+  // Under --keep-order, also what the first `ranks` packets have in this many pages.
+  uint64_t ordered_pages = 0;
+  uint32_t ranks = 0;
+
+  bool operator==(const OutputMark&) const = default;
+};
+
+// Writes each result's output whole: in the order of the log or, under --keep-order, of the source.
+// Output that is ahead of its turn waits in a scratch file. Writing throws OutputFailure.
+class OutputWriter {
+ public:
+  OutputWriter(RunReader& reader, int descriptor, std::string name, OutputMark written = {});
+
+  // An ordered writer needs every page of the log. Another needs those with output, after the mark.
+  bool ordered() const { return ordered_; }
+  void Take(const pb::Page& page, std::string_view outputs);
+
+  // Writes all whose turn has come, once the log has been taken up to `pages`. A failed packet
+  // holds the others up unless the log is `current`, since a later page may run it again.
+  void Flush(uint64_t pages, bool current);
+
+  // Also writes what waits behind packets that are not done.
+  void FlushAll();
+
+  // Whether a packet has yet to run, so that output behind it should wait for `resume`.
+  bool AwaitsPackets() const { return ledger_.waiting() > 0; }
+
+  // As of the last flush.
+  const OutputMark& mark() const { return mark_; }
+
+ private:
+  struct Early {
+    uint64_t lease;
+    uint64_t stored_bytes;
+    uint64_t spool_offset;
+    uint32_t spooled_bytes;
+  };
+
+  void TakeOutput(const pb::Result& result, std::string_view inline_bytes);
+  void Release(uint32_t ranks);
+  void WriteStored(uint64_t lease, uint64_t bytes);
+  void Write(std::string_view bytes);
+  void DrainBuffer();
+  void DrainSpoolBuffer();
+
+  RunReader& reader_;
+  int descriptor_;
+  std::string name_;
+  const OutputMark earlier_;
+  OutputMark mark_;
+  std::string buffer_;
+
+  bool ordered_;
+  Ledger ledger_;
+  std::vector<uint32_t> rank_of_index_;
+  std::vector<PacketIndex> index_of_rank_;
+  uint64_t pages_taken_ = 0;
+  std::multimap<uint32_t, Early> early_;  // By rank.
+  Descriptor spool_;
+  uint64_t spool_bytes_ = 0;  // In the file. The buffer follows them.
+  std::string spool_buffer_;
+};
+
+// Writes all the output that the run has.
+void CopyOutput(RunReader& reader, int descriptor, const std::string& name);
+
+}  // namespace ballast

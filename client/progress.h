@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/console.h"
+#include "common/ids.h"
+#include "schemas/log.pb.h"
+
+namespace ballast {
+
+// Shows how a run is getting on: a live line on a terminal, and elsewhere a plain one now and then.
+// It also says why a run waits, and when attempts are overdue.
+class Progress {
+ public:
+  explicit Progress(Console& console) : console_(console) {}
+
+  // How often it would like a status.
+  std::chrono::milliseconds interval() const;
+
+  void Show(const pb::RunStatus& status);
+
+ private:
+  void ExplainWaiting(const pb::RunStatus& status, Instant now);
+
+  Console& console_;
+  bool live_ = Console::IsTerminal();
+  std::optional<pb::RunStatus> first_;
+  Instant start_ = Clock::now();
+  Instant shown_ = start_;
+  std::string reason_;
+  std::optional<Instant> reason_since_;  // Until it has been said.
+  uint32_t overdue_ = 0;
+};
+
+}  // namespace ballast

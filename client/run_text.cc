@@ -1,0 +1,152 @@
+#include "client/run_text.h"
+
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+
+#include <algorithm>
+
+#include "client/run_reader.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+uint64_t SettledItems(const pb::Counts& counts) {
+  return counts.done() + counts.failed() + counts.in_doubt();
+}
+
+uint64_t AllItems(const pb::Counts& counts) { return SettledItems(counts) + counts.not_started(); }
+
+std::string JsonString(std::string_view bytes) {
+  std::string out;
+  AppendJsonString(out, bytes);
+  return out;
+}
+
+std::string TroubledKeys(const pb::Trouble& trouble, const pb::Packet& packet) {
+  pb::Payload payload;
+  ParseStored(packet.payload(), payload, "plan");
+  std::string keys;
+  size_t count = 0;
+  for (int item = 0; item < payload.keys_size(); ++item) {
+    if (size_t(item) < trouble.items().size()) {
+      const char state = trouble.items()[item];
+      if (state == pb::ITEM_DONE || state == pb::ITEM_NOT_STARTED) continue;
+    }
+    if (++count > kKeysShownOfFailure) continue;
+    keys += (count == 1 ? "" : ", ") + Quoted(payload.keys(item));
+  }
+  if (count == 0) return "";
+  if (count > kKeysShownOfFailure) {
+    keys += fmt::format(" and {} more", Thousands(count - kKeysShownOfFailure));
+  }
+  return fmt::format("; {} {}", count == 1 ? "key" : "keys", keys);
+}
+
+}  // namespace
+
+ExitCode ExitCodeOf(const pb::RunStatus& status) {
+  const pb::Counts& counts = status.counts();
+  if (status.state() == pb::RUN_DONE) return ExitCode::kDone;
+  if (status.state() == pb::RUN_REFUSED && SettledItems(counts) == 0) return ExitCode::kBadInput;
+  const bool finished =
+      counts.in_doubt() == 0 && counts.not_started() == 0 && status.packets_waiting() == 0;
+  return status.state() == pb::RUN_FAILED || finished ? ExitCode::kFailed : ExitCode::kUnfinished;
+}
+
+std::string RunLabel(const pb::RunStatus& status) {
+  if (status.name().empty()) return fmt::format("run {}", status.id());
+  return fmt::format("run {} ({})", status.id(), Printable(status.name()));
+}
+
+std::string StateWords(pb::RunState state) {
+  std::string words(StateName(state));
+  std::ranges::replace(words, '_', ' ');
+  return words;
+}
+
+std::string CountsText(const pb::Counts& counts) {
+  std::string text = Thousands(counts.done()) + " done";
+  for (const auto& [count, words] : {std::pair(counts.failed(), "failed"),
+                                     {counts.in_doubt(), "in doubt"},
+                                     {counts.not_started(), "not started"}}) {
+    if (count > 0) text += fmt::format(", {} {}", Thousands(count), words);
+  }
+  return text;
+}
+
+double SecondsRun(const pb::RunStatus& status) {
+  const uint64_t end = AtRest(status.state()) ? status.ended_us() : UnixMicros();
+  return end > status.started_us() ? double(end - status.started_us()) / 1e6 : 0;
+}
+
+double ShareSettled(const pb::RunStatus& status) {
+  const uint32_t open = status.packets_waiting() + status.packets_held();
+  if (open == 0) return 1;
+  if (status.weight() <= 0) return 1 - double(open) / status.packets();
+  return std::clamp(status.weight_settled() / status.weight(), 0.0, 1.0);
+}
+
+std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, double seconds) {
+  const double share = ShareSettled(now);
+  const double gained = share - ShareSettled(first);
+  const double items = double(SettledItems(now.counts())) - double(SettledItems(first.counts()));
+  std::string line =
+      fmt::format("{}%  {}/{} items  {}/s  {} running  {} failed", int(share * 100),
+                  Thousands(SettledItems(now.counts())), Thousands(AllItems(now.counts())),
+                  HumanNumber(std::max(items, 0.0) / seconds), now.packets_running(),
+                  Thousands(now.counts().failed()));
+  if (now.counts().in_doubt() > 0) {
+    line += fmt::format("  {} in doubt", Thousands(now.counts().in_doubt()));
+  }
+  if (now.mode() == pb::MODE_PAUSED) return line + "  paused";
+  if (now.mode() != pb::MODE_GO) return line + "  stopping";
+  return line + "  ETA " + (gained > 0 ? HumanSeconds((1 - share) * seconds / gained) : "?");
+}
+
+std::string SummaryLine(const pb::RunStatus& status) {
+  std::string line =
+      fmt::format("{} {}: {} in {}, {}", RunLabel(status), StateWords(status.state()),
+                  Counted(AllItems(status.counts()), "item"), Counted(status.packets(), "packet"),
+                  HumanSeconds(SecondsRun(status)));
+  if (status.state() != pb::RUN_DONE) line += "; " + CountsText(status.counts());
+  return line;
+}
+
+std::string StatusJson(const pb::RunStatus& status) {
+  const pb::Counts& counts = status.counts();
+  const auto time = [](uint64_t micros) {
+    return micros == 0 ? "null" : fmt::format("{:.6f}", double(micros) / 1e6);
+  };
+  return fmt::format(
+      R"({{"run": {}, "name": {}, "state": "{}", "reason": {}, "items": {}, "weight": {}, )"
+      R"("share": {}, "counts": {{"done": {}, "failed": {}, "in_doubt": {}, "not_started": {}}}, )"
+      R"("packets": {{"total": {}, "done": {}, "running": {}, "waiting": {}}}, "slots": {}, )"
+      R"("overdue_attempts": {}, "start": {}, "end": {}}})",
+      status.id() == 0 ? "null" : std::to_string(status.id()), JsonString(status.name()),
+      StateName(status.state()), JsonString(status.reason()), AllItems(counts), status.weight(),
+      ShareSettled(status), counts.done(), counts.failed(), counts.in_doubt(), counts.not_started(),
+      status.packets(), status.packets_done(), status.packets_running(),
+      status.packets_waiting() + status.packets_held() - status.packets_running(), status.slots(),
+      status.overdue_attempts(), time(status.started_us()),
+      time(AtRest(status.state()) ? status.ended_us() : 0));
+}
+
+std::string TroubleText(const pb::Result& result, const pb::Packet& packet) {
+  const char* const ending = result.outcome() == pb::OUTCOME_TIMED_OUT ? "timed out"
+                             : result.outcome() == pb::OUTCOME_KILLED  ? "was stopped"
+                                                                       : "failed";
+  std::string text =
+      fmt::format("packet {} {} on {}: {}{}{}", packet.number(), ending,
+                  Printable(result.worker_name()), Printable(result.trouble().error()),
+                  TroubledKeys(result.trouble(), packet), result.again() ? "; will run again" : "");
+  if (result.stderr_tail().empty()) return text;
+  for (const absl::string_view line :
+       absl::StrSplit(absl::StripSuffix(result.stderr_tail(), "\n"), '\n')) {
+    text.append("\n  | ").append(line.data(), line.size());
+  }
+  return text;
+}
+
+}  // namespace ballast
