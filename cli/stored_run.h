@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "cli/local_state.h"
 #include "cli/verb.h"
 #include "client/client.h"
 
@@ -23,13 +24,33 @@ class StoredRun {
   StoredRun(const Arguments& arguments, Use use);
   ~StoredRun();
 
+  // Null if the folder holds no sealed run.
+  static std::unique_ptr<StoredRun> InFolder(const RunFolder& folder, Use use);
+
   Client& client() { return *client_; }
   const pb::Run& run() const { return run_; }
+  const Access& access() const { return access_; }
+
+  // Null on a fleet.
+  LocalBroker* local_broker() { return broker_.get(); }
+  // Whether another process runs this local run, and is the one that `client` talks to.
+  bool owned_elsewhere() const { return owned_elsewhere_; }
+
+  // Needs kChange. Updates `run`.
+  void Change(pb::Changed change);
 
  private:
+  StoredRun();
+  bool Open(const RunFolder& folder, Use use);
+
   std::unique_ptr<LocalBroker> broker_;
   std::unique_ptr<Client> client_;
+  Access access_;
+  bool owned_elsewhere_ = false;
   pb::Run run_;
 };
+
+// From the folder's card where that is enough. Empty if the folder holds no sealed run.
+std::optional<pb::RunStatus> LocalStatus(const RunFolder& folder);
 
 }  // namespace ballast

@@ -18,12 +18,6 @@ uint64_t SettledItems(const pb::Counts& counts) {
 
 uint64_t AllItems(const pb::Counts& counts) { return SettledItems(counts) + counts.not_started(); }
 
-std::string JsonString(std::string_view bytes) {
-  std::string out;
-  AppendJsonString(out, bytes);
-  return out;
-}
-
 std::string TroubledKeys(const pb::Trouble& trouble, const pb::Packet& packet) {
   pb::Payload payload;
   ParseStored(packet.payload(), payload, "plan");
@@ -112,6 +106,12 @@ std::string SummaryLine(const pb::RunStatus& status) {
                   HumanSeconds(SecondsRun(status)));
   if (status.state() != pb::RUN_DONE) line += "; " + CountsText(status.counts());
   return line;
+}
+
+std::string JsonString(std::string_view bytes) {
+  std::string out;
+  AppendJsonString(out, bytes);
+  return out;
 }
 
 std::string StatusJson(const pb::RunStatus& status) {

@@ -26,6 +26,8 @@ std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, d
 
 std::string SummaryLine(const pb::RunStatus& status);
 
+std::string JsonString(std::string_view bytes);
+
 // One object on one line, without a line end.
 std::string StatusJson(const pb::RunStatus& status);
 

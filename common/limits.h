@@ -41,7 +41,9 @@ inline constexpr size_t kStderrTailBytes = 4 * kKiB;
 // Clients.
 inline constexpr size_t kRequestsUnderWay = 16;
 inline constexpr std::chrono::seconds kBriefPatience{5};  // With a broker that has yet to answer.
+inline constexpr std::chrono::seconds kLeastPatience{2};  // However short --wait is.
 inline constexpr size_t kKeysShownOfFailure = 10;
+inline constexpr uint32_t kMaxListedRuns = 10'000;
 
 // Defaults.
 inline constexpr std::string_view kDefaultPool = "default";

@@ -1,0 +1,140 @@
+#include "cli/attendant.h"
+
+#include <csignal>
+
+#include "cli/place.h"
+#include "client/run_text.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::string_view kSlotsNote = "embedded-slots";
+
+std::optional<Detachment> DetachIf(bool wanted) {
+  if (!wanted) return std::nullopt;
+  return Detachment();
+}
+
+}  // namespace
+
+Attendant::Attendant(const Arguments& arguments, bool local)
+    : arguments_(arguments),
+      detachment_(DetachIf(local && arguments.Has("detach"))),
+      interrupts_(console_) {
+  std::signal(SIGPIPE, SIG_IGN);  // A closed pipe must not kill what runs.
+}
+
+void Attendant::WaitForBroker(Client& client, const pb::Dispatch& dispatch) {
+  const Duration patience = std::max<Duration>(
+      kLeastPatience,
+      dispatch.has_wait_ms() ? std::chrono::milliseconds(dispatch.wait_ms()) : kDefaultWait);
+  client.set_patience(patience);
+  client.set_waiting_hook([this, &client, patience](Duration silence) {
+    if (silence < kLeastPatience) {
+      broker_missed_ = false;
+      return;
+    }
+    if (const auto code = interrupts_.exit_code()) throw Error(client.Diagnosis(), *code);
+    if (std::exchange(broker_missed_, true)) return;
+    console_.Say(fmt::format("{}; waiting up to {} for it", client.Diagnosis(),
+                             HumanSeconds(std::chrono::duration<double>(patience).count())));
+  });
+}
+
+void Attendant::StopIfInterrupted() const {
+  if (const auto code = interrupts_.exit_code()) throw Error("interrupted; nothing ran", *code);
+}
+
+ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& run,
+                           LocalBroker* local) {
+  const uint32_t id = run.status().id();
+  interrupts_.Aim(access, id);
+  if (arguments_.Has("detach")) {
+    Announce(run, local != nullptr);
+    if (local == nullptr) return interrupts_.exit_code().value_or(ExitCode::kDone);
+    detachment_->Release(local->folder().path() / "log");
+  }
+  FollowEnd end;
+  try {
+    end = Follow(client, console_, run,
+                 {.to_stdout = !detachment_,
+                  .drop_output = local != nullptr,
+                  .progress = !arguments_.Has("json") && !detachment_});
+  } catch (const Error& error) {
+    console_.Say(error.what());
+    console_.Say(fmt::format("{} is unfinished; to go on: {}", RunLabel(run.status()),
+                             CommandFor("resume", id, arguments_)));
+    return interrupts_.exit_code().value_or(ExitCode::kUnfinished);
+  }
+  if (local != nullptr) local->folder().WriteCard(end.status);
+  return Conclude(run, end);
+}
+
+void Attendant::Announce(const pb::Run& run, bool local) {
+  const uint32_t id = run.status().id();
+  fmt::print(fmt::runtime(arguments_.Has("json") ? "{{\"run\": {}}}\n" : "{}\n"), id);
+  const std::string& file = run.definition().delivery().output();
+  if (!local && !file.empty()) {
+    console_.Say(
+        fmt::format("{} is written by: {}", Printable(file), CommandFor("resume", id, arguments_)));
+  }
+}
+
+ExitCode Attendant::Conclude(const pb::Run& run, const FollowEnd& end) {
+  const pb::RunStatus& status = end.status;
+  ExitCode code = end.output_failed ? ExitCode::kUnfinished : ExitCodeOf(status);
+  if (code != ExitCode::kDone) code = interrupts_.exit_code().value_or(code);
+  if (arguments_.Has("json")) {
+    console_.Pass(StatusJson(status));
+    return code;
+  }
+  if (code != ExitCode::kDone && !status.reason().empty()) console_.Say(Printable(status.reason()));
+  if (code == ExitCode::kBadInput) return code;
+  console_.Say(SummaryLine(status));
+  Advise(run, end);
+  return code;
+}
+
+void Attendant::Advise(const pb::Run& run, const FollowEnd& end) {
+  const pb::RunStatus& status = end.status;
+  const std::string resume = CommandFor("resume", status.id(), arguments_);
+  const std::string& file = run.definition().delivery().output();
+  if (!file.empty() && status.state() != pb::RUN_DONE) {
+    console_.Say(fmt::format("{} appears once every packet is done; for the output so far: {}",
+                             Printable(file), CommandFor("output", status.id(), arguments_)));
+  }
+  if (status.packets_waiting() > 0) {
+    console_.Say("to go on: " + resume);
+  } else if (end.output_held) {
+    console_.Say("for the rest of the output: " + resume);
+  }
+  if (status.counts().failed() > 0) {
+    console_.Say(fmt::format("to run what failed again: {} --retry failed", resume));
+  }
+  if (status.counts().in_doubt() > 0) {
+    console_.Say(
+        fmt::format("what is in doubt may have run in part or in full; to run it again: "
+                    "{} --retry in-doubt",
+                    resume));
+  }
+}
+
+void StoreEmbeddedSlots(Client& client, uint32_t slots) {
+  pb::Request request;
+  request.mutable_put_note()->set_key(std::string(kSlotsNote));
+  request.mutable_put_note()->set_value(std::to_string(slots));
+  client.Post(std::move(request));
+}
+
+uint32_t StoredEmbeddedSlots(Client& client) {
+  pb::Request request;
+  request.mutable_read_notes();
+  const pb::Reply reply = client.Call(std::move(request));
+  for (const pb::Note& note : reply.notes()) {
+    if (note.key() == kSlotsNote) return static_cast<uint32_t>(std::stoul(note.value()));
+  }
+  return 0;
+}
+
+}  // namespace ballast

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/local_broker.h"
+#include "cli/local_detach.h"
+#include "cli/verb.h"
+#include "client/follower.h"
+#include "client/interrupts.h"
+
+namespace ballast {
+
+inline constexpr Option kDetachOption{"detach", "",
+                                      "print the run's id and let it go on unwatched"};
+inline constexpr Option kSummaryJsonOption{
+    "json", "", "end standard error with the summary as JSON, and show no progress"};
+
+// What `run` and `resume` share: it sees a run through, and says how it ended and how to go on.
+// Make it before any thread starts. It handles signals, and forks for a local --detach.
+class Attendant {
+ public:
+  Attendant(const Arguments& arguments, bool local);
+
+  Console& console() { return console_; }
+
+  // Makes the client of a fleet wait for a lost broker for the job's --wait, and say so.
+  void WaitForBroker(Client& client, const pb::Dispatch& dispatch);
+
+  // Throws an Error if a signal has come.
+  void StopIfInterrupted() const;
+
+  // `local` is null on a fleet.
+  ExitCode Attend(Client& client, const Access& access, const pb::Run& run, LocalBroker* local);
+
+ private:
+  void Announce(const pb::Run& run, bool local);
+  ExitCode Conclude(const pb::Run& run, const FollowEnd& end);
+  void Advise(const pb::Run& run, const FollowEnd& end);
+
+  const Arguments& arguments_;
+  Console console_;
+  std::optional<Detachment> detachment_;
+  Interrupts interrupts_;
+  bool broker_missed_ = false;
+};
+
+// The embedded worker's -j is kept beside the journal, not in the run, so that `resume` can raise
+// it. 0: none.
+void StoreEmbeddedSlots(Client& client, uint32_t slots);
+uint32_t StoredEmbeddedSlots(Client& client);
+
+}  // namespace ballast

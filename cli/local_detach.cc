@@ -1,0 +1,43 @@
+#include "cli/local_detach.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include "common/error.h"
+
+namespace ballast {
+
+Detachment::Detachment() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) FailWithErrno("cannot detach");
+  const Descriptor waiting(ends[0]);
+  released_ = Descriptor(ends[1]);
+  const pid_t child = fork();
+  if (child < 0) FailWithErrno("cannot detach");
+  if (child == 0) return;
+  released_.Close();
+  char sign = 0;
+  if (read(waiting.get(), &sign, 1) == 1) std::_Exit(0);
+  int status = 0;
+  waitpid(child, &status, 0);
+  std::_Exit(WIFEXITED(status) ? WEXITSTATUS(status) : static_cast<int>(ExitCode::kUnfinished));
+}
+
+void Detachment::Release(const Path& log) {
+  const Descriptor nothing = OpenFile("/dev/null", O_RDWR);
+  const Descriptor file = OpenFile(log, O_WRONLY | O_CREAT | O_APPEND);
+  std::fflush(stdout);
+  setsid();
+  dup2(nothing.get(), STDIN_FILENO);
+  dup2(nothing.get(), STDOUT_FILENO);
+  dup2(file.get(), STDERR_FILENO);
+  [[maybe_unused]] const ssize_t heard = write(released_.get(), "!", 1);
+  released_.Close();
+}
+
+}  // namespace ballast

@@ -1,0 +1,141 @@
+#include "cli/local_state.h"
+
+#include <absl/strings/str_replace.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "client/client.h"
+#include "common/error.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+// An open-file lock, unlike flock, can be tested without being taken.
+constexpr struct flock kWholeFile{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+
+bool IsThere(const Path& path) {
+  std::error_code unreachable;
+  return exists(path, unreachable);
+}
+
+}  // namespace
+
+bool RunFolder::HasJournal() const { return IsThere(path_ / "journal.db"); }
+
+std::optional<Descriptor> RunFolder::Claim() const {
+  Descriptor file = OpenFile(path_ / "claim", O_RDWR | O_CREAT);
+  if (fcntl(file.get(), F_OFD_SETLK, &kWholeFile) == 0) return file;
+  if (errno != EAGAIN && errno != EACCES) FailWithErrno("cannot lock " + path_.native());
+  return std::nullopt;
+}
+
+bool RunFolder::IsClaimed() const {
+  const Descriptor file(open((path_ / "claim").c_str(), O_RDONLY | O_CLOEXEC));
+  struct flock lock = kWholeFile;
+  return file && fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+std::optional<pb::RunStatus> RunFolder::ReadCard() const {
+  const Descriptor file(open((path_ / "card").c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat facts{};
+  if (!file || fstat(file.get(), &facts) != 0) return std::nullopt;
+  pb::RunStatus status;
+  if (!status.ParseFromString(ReadAt(file.get(), 0, facts.st_size, path_.native())) ||
+      status.id() != id_) {
+    return std::nullopt;
+  }
+  return status;
+}
+
+void RunFolder::WriteCard(const pb::RunStatus& status) const {
+  // Not synced, and no failure matters: without a card, the journal is read.
+  const Path card = path_ / "card";
+  const Path draft = path_ / "card.new";
+  std::remove(card.c_str());
+  try {
+    WriteAll(OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC).get(), status.SerializeAsString(),
+             draft.native());
+    std::rename(draft.c_str(), card.c_str());
+  } catch (const Error&) {
+    std::remove(draft.c_str());
+  }
+}
+
+RunFolder LocalState::Folder(uint32_t id) const {
+  return {folder_ / "runs" / std::to_string(id), id};
+}
+
+std::vector<RunFolder> LocalState::Folders() const {
+  std::vector<uint32_t> ids;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_ / "runs", error)) {
+    if (const auto id = ParseRunId(entry.path().filename().native())) ids.push_back(*id);
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    Fail("cannot read the state folder {}: {}", folder_.native(), error.message());
+  }
+  std::ranges::sort(ids, std::greater());
+  std::vector<RunFolder> folders;
+  folders.reserve(ids.size());
+  for (const uint32_t id : ids) folders.push_back(Folder(id));
+  return folders;
+}
+
+uint32_t LocalState::LastId() const {
+  const std::vector<RunFolder> folders = Folders();
+  const Path pruned = folder_ / "last-pruned";
+  return std::max(folders.empty() ? 0 : folders.front().id(),
+                  IsThere(pruned) ? ParseRunId(ReadFile(pruned)).value_or(0) : 0);
+}
+
+std::pair<RunFolder, Descriptor> LocalState::Create(std::string_view name) const {
+  MakePrivateFolder(folder_);
+  MakePrivateFolder(folder_ / "runs");
+  for (uint32_t id = LastId() + 1;; ++id) {
+    RunFolder run = Folder(id);
+    if (mkdir(run.path().c_str(), 0700) != 0) {
+      if (errno == EEXIST) continue;
+      FailWithErrno("cannot make the folder " + run.path().native());
+    }
+    std::optional<Descriptor> claim = run.Claim();
+    if (!claim) continue;  // `prune` took it for a leftover.
+    SyncFolder(folder_ / "runs");
+    pb::RunStatus card;
+    card.set_id(id);
+    card.set_name(std::string(name));
+    run.WriteCard(card);
+    return {std::move(run), std::move(*claim)};
+  }
+}
+
+void LocalState::Remove(const RunFolder& run) const {
+  // The journal goes first, which makes room for the next write on a full disk.
+  std::error_code error;
+  remove(run.path() / "card", error);
+  remove(run.path() / "journal.db", error);
+  if (run.id() == LastId()) WriteFileAtomically(folder_ / "last-pruned", std::to_string(run.id()));
+  remove_all(run.path(), error);
+  if (error) Fail("cannot remove {}: {}", run.path().native(), error.message());
+}
+
+Descriptor LocalState::LockName(std::string_view name) const {
+  if (name.empty()) return {};
+  MakePrivateFolder(folder_);
+  MakePrivateFolder(folder_ / "names");
+  // Names are printable, so the stand-in for a slash is in none of them.
+  const std::string file = absl::StrReplaceAll(std::string(name), {{"/", "\x01"}}) + ".lock";
+  std::optional<Descriptor> lock = TryLock(folder_ / "names" / file);
+  if (!lock) {
+    throw Error(fmt::format("job {} is already running: see `ballast status {}`", Quoted(name),
+                            ShellWord(name)),
+                ExitCode::kAlreadyRunning);
+  }
+  return std::move(*lock);
+}
+
+}  // namespace ballast

@@ -1,0 +1,64 @@
+#pragma once
+
+// The runs of this machine. Each is a folder, STATE/runs/ID, whose journal holds that one run.
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "common/file.h"
+#include "schemas/log.pb.h"
+
+namespace ballast {
+
+class RunFolder {
+ public:
+  RunFolder(Path path, uint32_t id) : path_(std::move(path)), id_(id) {}
+
+  const Path& path() const { return path_; }
+  uint32_t id() const { return id_; }
+  bool HasJournal() const;
+
+  // Makes the caller the one process that may change the run, for as long as the descriptor lives.
+  // Empty if another is.
+  std::optional<Descriptor> Claim() const;
+  // Asking is never in the way of a claim.
+  bool IsClaimed() const;
+
+  // The card saves opening the journal, which has the last word. Its name can be trusted, and the
+  // rest if it is at rest. It may be missing.
+  std::optional<pb::RunStatus> ReadCard() const;
+  void WriteCard(const pb::RunStatus& status) const;
+
+ private:
+  Path path_;
+  uint32_t id_;
+};
+
+class LocalState {
+ public:
+  explicit LocalState(const Path& folder) : folder_(absolute(folder)) {}
+
+  const Path& folder() const { return folder_; }
+  RunFolder Folder(uint32_t id) const;
+
+  // Newest first. A folder may lack a sealed run.
+  std::vector<RunFolder> Folders() const;
+
+  // A new folder, and the claim on it.
+  std::pair<RunFolder, Descriptor> Create(std::string_view name) const;
+
+  // The caller holds the claim. The id is never used again.
+  void Remove(const RunFolder& run) const;
+
+  // Throws an Error with exit code 75 while another process holds the name. No name needs no lock.
+  Descriptor LockName(std::string_view name) const;
+
+ private:
+  uint32_t LastId() const;
+
+  Path folder_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,50 @@
+#include "cli/place.h"
+
+#include <cstdlib>
+
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+std::string VariableOrEmpty(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// An empty value is most often a shell variable that was not set: guessing could run in the wrong
+// place.
+std::string PathOption(const Arguments& arguments, std::string_view name) {
+  std::string path = arguments.Text(name);
+  if (path.empty()) Fail("--{} is empty", name);
+  return path;
+}
+
+}  // namespace
+
+std::optional<Access> FleetAccess(const Arguments& arguments) {
+  if (arguments.Has("access")) return ReadAccess(PathOption(arguments, "access"), Role::kClient);
+  const std::string file = VariableOrEmpty("BALLAST_ACCESS");
+  if (file.empty() || arguments.Has("state-dir")) return std::nullopt;
+  return ReadAccess(file, Role::kClient);
+}
+
+Path StateFolder(const Arguments& arguments) {
+  if (arguments.Has("state-dir")) return PathOption(arguments, "state-dir");
+  if (Path own = VariableOrEmpty("BALLAST_STATE_DIR"); !own.empty()) return own;
+  if (const Path xdg = VariableOrEmpty("XDG_STATE_HOME"); xdg.is_absolute()) return xdg / "ballast";
+  const Path home = VariableOrEmpty("HOME");
+  if (home.empty()) Fail("HOME is not set: give --state-dir or BALLAST_STATE_DIR");
+  return home / ".local/state/ballast";
+}
+
+std::string CommandFor(std::string_view verb, uint32_t run, const Arguments& arguments) {
+  std::string command = fmt::format("ballast {} {}", verb, run);
+  for (const std::string_view name : {"access", "state-dir"}) {
+    if (!arguments.Has(name)) continue;
+    command += fmt::format(" --{} {}", name, ShellWord(arguments.Text(name)));
+  }
+  return command;
+}
+
+}  // namespace ballast

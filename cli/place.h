@@ -1,0 +1,21 @@
+#pragma once
+
+// Where a verb's runs are: on a fleet, or in local state.
+
+#include <optional>
+#include <string>
+
+#include "cli/verb.h"
+#include "common/access.h"
+
+namespace ballast {
+
+// From --access, or from $BALLAST_ACCESS unless --state-dir is given. Empty for local state.
+std::optional<Access> FleetAccess(const Arguments& arguments);
+
+Path StateFolder(const Arguments& arguments);
+
+// "ballast VERB RUN", with the options that lead to the same place.
+std::string CommandFor(std::string_view verb, uint32_t run, const Arguments& arguments);
+
+}  // namespace ballast

@@ -1,0 +1,90 @@
+#include "cli/stored_run.h"
+
+#include "cli/local_broker.h"
+#include "cli/place.h"
+#include "common/ledger.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+[[noreturn]] void FailWithoutRun(std::string_view run, std::string_view where) {
+  if (run.empty()) Fail("there is no run {}", where);
+  Fail("there is no run {} {}: `ballast status` lists them", Quoted(run), where);
+}
+
+}  // namespace
+
+StoredRun::StoredRun() = default;
+StoredRun::~StoredRun() = default;
+
+StoredRun::StoredRun(const Arguments& arguments, Use use) {
+  const std::string& wanted = arguments.operand;
+  if (const std::optional<Access> fleet = FleetAccess(arguments)) {
+    access_ = *fleet;
+    client_ = std::make_unique<Client>(access_);
+    std::optional<pb::Run> run = client_->Find(wanted);
+    if (!run) FailWithoutRun(wanted, "at " + access_.address);
+    run_ = std::move(*run);
+    return;
+  }
+  const LocalState state(StateFolder(arguments));
+  const std::optional<uint32_t> id = ParseRunId(wanted);
+  const bool by_name = !id && !wanted.empty();
+  for (const RunFolder& folder : id ? std::vector{state.Folder(*id)} : state.Folders()) {
+    if (by_name) {
+      std::optional<pb::RunStatus> status = folder.ReadCard();
+      if (!status) status = LocalStatus(folder);
+      if (!status || status->name() != wanted) continue;
+    }
+    if (Open(folder, use)) return;
+  }
+  FailWithoutRun(wanted, "in " + state.folder().native());
+}
+
+std::unique_ptr<StoredRun> StoredRun::InFolder(const RunFolder& folder, Use use) {
+  std::unique_ptr<StoredRun> stored(new StoredRun);
+  return stored->Open(folder, use) ? std::move(stored) : nullptr;
+}
+
+bool StoredRun::Open(const RunFolder& folder, Use use) {
+  client_.reset();
+  broker_.reset();
+  if (!folder.HasJournal()) return false;
+  std::optional<Descriptor> claim = use == Use::kChange ? folder.Claim() : std::nullopt;
+  owned_elsewhere_ = use == Use::kChange ? !claim : use == Use::kStatus && folder.IsClaimed();
+  broker_ = claim              ? LocalBroker::ToWrite(folder, std::move(*claim))
+            : owned_elsewhere_ ? LocalBroker::OfOwner(folder)
+                               : LocalBroker::ToRead(folder);
+  access_ = broker_->access();
+  client_ = broker_->Connect();
+  try {
+    std::optional<pb::Run> run = client_->Find("");
+    if (run) run_ = std::move(*run);
+    return run.has_value();
+  } catch (const LocalBroker::OwnerGone&) {
+    return Open(folder, use);
+  }
+}
+
+void StoredRun::Change(pb::Changed change) {
+  if (change.token() == 0) change.set_token(RandomId());
+  try {
+    run_ = client_->Change(run_.status().id(), change);
+    if (broker_ && !owned_elsewhere_) broker_->folder().WriteCard(run_.status());
+  } catch (const LocalBroker::OwnerGone&) {
+    // This very change may have ended it, before it could answer.
+    if (!Open(RunFolder(broker_->folder()), Use::kChange)) throw;
+    Change(std::move(change));
+  }
+}
+
+std::optional<pb::RunStatus> LocalStatus(const RunFolder& folder) {
+  std::optional<pb::RunStatus> card = folder.ReadCard();
+  if (card && AtRest(card->state())) return card;
+  const auto stored = StoredRun::InFolder(folder, StoredRun::Use::kStatus);
+  if (!stored) return std::nullopt;
+  return stored->run().status();
+}
+
+}  // namespace ballast

@@ -1,0 +1,85 @@
+#include <unistd.h>
+
+#include "cli/item_states.h"
+#include "cli/place.h"
+#include "cli/stored_run.h"
+#include "client/console.h"
+#include "client/run_reader.h"
+#include "client/run_text.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+// What a worker holds is left out of "not started": fed back, it would run twice.
+void ForEachKeyIn(RunReader& reader, const std::set<pb::ItemState>& states,
+                  const std::function<void(const std::string&)>& take) {
+  const Ledger ledger = reader.ReadLedger();
+  pb::Payload payload;
+  reader.ForEachChunk([&](const pb::Chunk& chunk) {
+    for (int at = 0; at < chunk.packets_size(); ++at) {
+      const PacketIndex index{chunk.first() + at};
+      ParseStored(chunk.packets(at).payload(), payload, "plan");
+      for (int item = 0; item < payload.keys_size(); ++item) {
+        const pb::ItemState state = ledger.StateOf(index, item);
+        const bool running = state == pb::ITEM_NOT_STARTED && ledger.IsHeld(index);
+        if (states.empty() || (states.contains(state) && !running)) take(payload.keys(item));
+      }
+    }
+  });
+}
+
+void AppendListedKey(std::string& list, const std::string& key, char separator) {
+  if (key.find('\0') != std::string::npos) Fail("key {} holds a NUL: use --json", Quoted(key));
+  if (separator == '\n' && (key.find('\n') != std::string::npos || key.ends_with('\r'))) {
+    Fail("key {} holds a line break: use -0", Quoted(key));
+  }
+  list.append(key).push_back(separator);
+}
+
+ExitCode PrintRunKeys(const Arguments& arguments) {
+  const auto states =
+      ListedStates(arguments, "state",
+                   {pb::ITEM_DONE, pb::ITEM_FAILED, pb::ITEM_IN_DOUBT, pb::ITEM_NOT_STARTED});
+  StoredRun stored(arguments, StoredRun::Use::kRead);
+  const pb::RunStatus& status = stored.run().status();
+  const pb::PlanSummary& plan = stored.run().definition().plan();
+  const std::string resume = CommandFor("resume", status.id(), arguments);
+  if (plan.ranges()) {
+    Fail(
+        "{} ran ranges, and those of a shorter list would cover keys that are done: use `{} "
+        "--retry failed`",
+        RunLabel(status), resume);
+  }
+  const bool json = arguments.Has("json");
+  const char separator = arguments.Has("null") ? '\0' : '\n';
+  std::string list;  // Printed whole or not at all.
+  RunReader reader(stored.client(), stored.run());
+  ForEachKeyIn(reader, states, [&](const std::string& key) {
+    if (!json) return AppendListedKey(list, key, separator);
+    if (!list.empty()) list += ", ";
+    AppendJsonString(list, key);
+  });
+  if (plan.units() < plan.items() && !list.empty() && !json) {
+    Console().Say(fmt::format("a list of keys has no groups; `{} --retry` keeps them", resume));
+  }
+  WriteAll(STDOUT_FILENO, json ? "[" + list + "]\n" : list, "standard output");
+  return ExitCode::kDone;
+}
+
+}  // namespace
+
+Verb KeysVerb() {
+  return {.name = "keys",
+          .operand = "[RUN]",
+          .summary = "print a run's keys as a worklist that can be fed back",
+          .options = {{"state", "STATES",
+                       "only these: done, failed, in-doubt, not-started (default: all)", 0, true},
+                      {"null", "", "end each key with NUL, not a line break", '0'},
+                      kJsonOption,
+                      kAccessOption,
+                      kStateDirOption},
+          .run = PrintRunKeys};
+}
+
+}  // namespace ballast

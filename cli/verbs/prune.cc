@@ -1,0 +1,96 @@
+#include <absl/strings/str_join.h>
+
+#include "cli/place.h"
+#include "cli/stored_run.h"
+#include "client/console.h"
+#include "client/run_text.h"
+#include "common/ledger.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+bool IsPrunable(const pb::RunStatus& status, const pb::Prune& rule) {
+  if (rule.unfinished_too() ? !AtRest(status.state()) : status.state() != pb::RUN_DONE)
+    return false;
+  const uint64_t last_us = std::max(status.ended_us(), status.started_us());
+  return rule.older_than_ms() == 0 || last_us + rule.older_than_ms() * 1000 <= UnixMicros();
+}
+
+// Whether the folder held a run and went. One without a sealed run goes too.
+bool PruneFolder(const LocalState& state, const RunFolder& folder, const pb::Prune& rule) {
+  if (folder.IsClaimed()) return false;
+  const std::optional<pb::RunStatus> status = LocalStatus(folder);
+  if (status && !IsPrunable(*status, rule)) return false;
+  const std::optional<Descriptor> claim = folder.Claim();
+  if (!claim) return false;
+  // A run may have been sealed in it, and have ended, since we looked.
+  if (!status && StoredRun::InFolder(folder, StoredRun::Use::kRead)) return false;
+  state.Remove(folder);
+  return status.has_value();
+}
+
+std::vector<uint32_t> PruneLocally(const LocalState& state, const pb::Prune& rule) {
+  std::vector<uint32_t> gone;
+  for (const RunFolder& folder : state.Folders()) {
+    if (rule.run() != 0 && rule.run() != folder.id()) continue;
+    try {
+      if (PruneFolder(state, folder, rule)) gone.push_back(folder.id());
+    } catch (const Error& error) {
+      Console().Say(fmt::format("run {} is kept: {}", folder.id(), error.what()));
+    }
+  }
+  return gone;
+}
+
+std::vector<uint32_t> PruneOnFleet(const Access& fleet, const pb::Prune& rule) {
+  Client client(fleet);
+  client.set_patience(kDefaultLease);  // Deleting a large run takes a while.
+  pb::Request request;
+  *request.mutable_prune() = rule;
+  const pb::Reply reply = client.Call(std::move(request));
+  std::vector<uint32_t> gone;
+  for (const pb::RunStatus& status : reply.overview().runs()) gone.push_back(status.id());
+  return gone;
+}
+
+ExitCode PruneRuns(const Arguments& arguments) {
+  pb::Prune rule;
+  rule.set_unfinished_too(arguments.Has("unfinished"));
+  if (const auto age = arguments.Span("older-than")) rule.set_older_than_ms(age->count());
+  if (!arguments.operand.empty()) {
+    const pb::RunStatus status = StoredRun(arguments, StoredRun::Use::kStatus).run().status();
+    if (!AtRest(status.state())) Fail("{} has not ended: cancel it first", RunLabel(status));
+    if (status.state() != pb::RUN_DONE && !rule.unfinished_too()) {
+      Fail("{} has {}: add --unfinished to delete it anyway", RunLabel(status),
+           CountsText(status.counts()));
+    }
+    rule.set_run(status.id());
+  }
+  const std::optional<Access> fleet = FleetAccess(arguments);
+  const std::vector<uint32_t> gone =
+      fleet ? PruneOnFleet(*fleet, rule) : PruneLocally(LocalState(StateFolder(arguments)), rule);
+  if (arguments.Has("json")) {
+    fmt::print("{{\"pruned\": [{}]}}\n", absl::StrJoin(gone, ", "));
+  } else {
+    Console().Say("pruned " + Counted(gone.size(), "run"));
+  }
+  return ExitCode::kDone;
+}
+
+}  // namespace
+
+Verb PruneVerb() {
+  return {.name = "prune",
+          .operand = "[RUN]",
+          .summary = "delete one run, or all that are done, with their reports and output",
+          .options = {{"older-than", "TIME", "only runs that ended this long ago, such as 7d"},
+                      {"unfinished", "", "also runs that ended with work left, for good"},
+                      kJsonOption,
+                      kAccessOption,
+                      kStateDirOption},
+          .run = PruneRuns};
+}
+
+}  // namespace ballast

@@ -1,0 +1,84 @@
+#include <sys/stat.h>
+
+#include "cli/attendant.h"
+#include "cli/item_states.h"
+#include "cli/place.h"
+#include "cli/stored_run.h"
+#include "client/run_text.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+void SayIfSourceChanged(const pb::SourceStamp& source, Console& console) {
+  if (source.path().empty()) return;
+  struct stat now{};
+  const bool gone = stat(source.path().c_str(), &now) != 0;
+  if (!gone && uint64_t(now.st_size) == source.size() &&
+      now.st_mtim.tv_sec * 1'000'000'000 + now.st_mtim.tv_nsec == source.modified_ns()) {
+    return;
+  }
+  console.Say(fmt::format("{} {} since the run was planned; going on with the stored plan",
+                          Printable(source.path()), gone ? "has gone" : "has changed"));
+}
+
+ExitCode ResumeInItsProcess(StoredRun& stored, const Arguments& arguments, const pb::Changed& go) {
+  const std::string label = RunLabel(stored.run().status());
+  if (stored.run().status().mode() != pb::MODE_PAUSED) {
+    throw Error(label + " is already running", ExitCode::kAlreadyRunning);
+  }
+  if (arguments.Has("jobs")) Fail("-j cannot change while {} has a process: end that first", label);
+  stored.Change(go);
+  Console().Say(label + " goes on in the process that started it");
+  return ExitCode::kDone;
+}
+
+ExitCode ResumeRun(const Arguments& arguments) {
+  const auto retry = ListedStates(arguments, "retry", {pb::ITEM_FAILED, pb::ITEM_IN_DOUBT});
+  pb::Changed go;
+  go.set_retry_failed(retry.contains(pb::ITEM_FAILED));
+  go.set_retry_in_doubt(retry.contains(pb::ITEM_IN_DOUBT));
+  const auto jobs = static_cast<uint32_t>(arguments.Integer("jobs", 1, kMaxSlots).value_or(0));
+  const bool local = !FleetAccess(arguments);
+  if (!local && jobs > 0) Fail("resume -j is for local runs: a run on a fleet keeps its own");
+
+  Attendant attendant(arguments, local);
+  Descriptor name_lock;  // Outlives the worker.
+  StoredRun stored(arguments, StoredRun::Use::kChange);
+  if (stored.owned_elsewhere()) return ResumeInItsProcess(stored, arguments, go);
+  const pb::RunDefinition definition = stored.run().definition();
+  if (!definition.delivery().output().empty()) CheckedOutputFile(definition.delivery().output());
+  if (local) {
+    name_lock = LocalState(StateFolder(arguments)).LockName(definition.name());
+    if (jobs > 0) StoreEmbeddedSlots(stored.client(), jobs);
+    stored.local_broker()->StartWorker(definition.dispatch(),
+                                       jobs > 0 ? jobs : StoredEmbeddedSlots(stored.client()));
+  } else {
+    attendant.WaitForBroker(stored.client(), definition.dispatch());
+  }
+  attendant.StopIfInterrupted();
+  if (stored.run().status().state() != pb::RUN_DONE) {
+    SayIfSourceChanged(definition.plan().source(), attendant.console());
+    stored.Change(go);
+  }
+  return attendant.Attend(stored.client(), stored.access(), stored.run(), stored.local_broker());
+}
+
+}  // namespace
+
+Verb ResumeVerb() {
+  return {.name = "resume",
+          .operand = "[RUN]",
+          .summary = "go on with a run's stored plan, and follow it",
+          .options = {{"retry", "STATES",
+                       "also run these again: failed, in-doubt, or both with a comma", 0, true},
+                      {"jobs", "N", "the slots of the embedded worker (default: as before)", 'j'},
+                      kDetachOption,
+                      kSummaryJsonOption,
+                      kAccessOption,
+                      kStateDirOption},
+          .run = ResumeRun};
+}
+
+}  // namespace ballast

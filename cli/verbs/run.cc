@@ -1,0 +1,115 @@
+#include "cli/attendant.h"
+#include "cli/capacity.h"
+#include "cli/job_options.h"
+#include "cli/place.h"
+#include "client/publisher.h"
+#include "client/run_text.h"
+#include "common/text.h"
+#include "planner/plan.h"
+
+namespace ballast {
+namespace {
+
+// Only these parts of a job leave this process.
+pb::RunDefinition DefineRun(const pb::Job& job, const Plan& plan) {
+  pb::RunDefinition definition;
+  definition.set_name(job.name());
+  definition.set_event(job.event());
+  *definition.mutable_execution() = job.execution();
+  *definition.mutable_dispatch() = job.dispatch();
+  *definition.mutable_delivery() = job.delivery();
+  *definition.mutable_plan() = plan.summary();
+  for (pb::Parameter& parameter : DescribeJob(job)) {
+    *definition.add_parameters() = std::move(parameter);
+  }
+  return definition;
+}
+
+// Takes the plan, so that its memory is free while the run goes.
+pb::Run PublishPlan(Client& client, const Attendant& attendant, std::unique_ptr<Plan> plan,
+                    pb::RunDefinition definition, uint32_t id) {
+  Publisher publisher(client);
+  plan->ForEachChunk([&](const pb::Chunk& chunk) {
+    attendant.StopIfInterrupted();
+    publisher.Add(chunk);
+  });
+  attendant.StopIfInterrupted();
+  return publisher.Seal(std::move(definition), id);
+}
+
+ExitCode RunOnFleet(const Arguments& arguments, const Access& fleet, const pb::Job& job,
+                    std::unique_ptr<Plan> plan) {
+  Attendant attendant(arguments, false);
+  Client client(fleet);
+  attendant.WaitForBroker(client, job.dispatch());
+  pb::RunDefinition definition = DefineRun(job, *plan);
+  const pb::Run run = PublishPlan(client, attendant, std::move(plan), std::move(definition), 0);
+  return attendant.Attend(client, fleet, run, nullptr);
+}
+
+ExitCode RunEmbedded(const Arguments& arguments, const pb::Job& job, std::unique_ptr<Plan> plan) {
+  pb::RunDefinition definition = DefineRun(job, *plan);
+  const std::string& workdir = job.execution().workdir();
+  definition.mutable_execution()->set_workdir(workdir.empty() ? std::filesystem::current_path()
+                                                              : std::filesystem::absolute(workdir));
+  definition.mutable_dispatch()->clear_jobs();
+  const uint32_t slots = job.dispatch().jobs();
+
+  Attendant attendant(arguments, true);
+  auto [folder, claim] = LocalState(StateFolder(arguments)).Create(job.name());
+  const auto broker = LocalBroker::ToWrite(folder, std::move(claim));
+  broker->StartWorker(job.dispatch(), slots);
+  const auto client = broker->Connect();
+  if (slots > 0) StoreEmbeddedSlots(*client, slots);
+  const pb::Run run =
+      PublishPlan(*client, attendant, std::move(plan), std::move(definition), folder.id());
+  return attendant.Attend(*client, broker->access(), run, broker.get());
+}
+
+ExitCode RunNothing(const Arguments& arguments, const pb::Job& job) {
+  // Else yesterday's file would pass for today's.
+  const std::string& file = job.delivery().output();
+  if (!file.empty()) WriteFileAtomically(file, "", kOutputFileMode);
+  pb::RunStatus status;
+  status.set_name(job.name());
+  status.set_state(pb::RUN_DONE);
+  if (arguments.Has("json")) {
+    Console().Pass(StatusJson(status));
+  } else {
+    Console().Say("the worklist is empty: nothing to run");
+  }
+  return ExitCode::kDone;
+}
+
+ExitCode RunJob(const Arguments& arguments) {
+  pb::Job job = LoadJob(arguments, true);
+  if (!job.delivery().output().empty()) {
+    job.mutable_delivery()->set_output(CheckedOutputFile(job.delivery().output()));
+  }
+  const std::optional<Access> fleet = FleetAccess(arguments);
+  if (!fleet && !job.execution().handler().empty()) {
+    Fail("--handler needs a fleet with a worker that has the handler: give --access");
+  }
+  const Descriptor name_lock =
+      fleet ? Descriptor() : LocalState(StateFolder(arguments)).LockName(job.name());
+  auto plan = std::make_unique<Plan>(job, PlanSetting{.slots = SlotsFor(job, arguments)});
+  if (const uint64_t skipped = plan->summary().skipped_rows(); skipped > 0) {
+    Console().Say(fmt::format("skipped {} with an empty key", Counted(skipped, "row")));
+  }
+  if (plan->summary().packets() == 0) return RunNothing(arguments, job);
+  return fleet ? RunOnFleet(arguments, *fleet, job, std::move(plan))
+               : RunEmbedded(arguments, job, std::move(plan));
+}
+
+}  // namespace
+
+Verb RunVerb() {
+  return {.name = "run",
+          .operand = "[SOURCE]",
+          .summary = "plan a job, run it here or on a fleet, and follow it",
+          .options = {kDetachOption, kSummaryJsonOption, kAccessOption, kStateDirOption},
+          .takes_job = true,
+          .run = RunJob};
+}
+
+}  // namespace ballast

@@ -1,0 +1,151 @@
+#include <absl/strings/str_join.h>
+
+#include <ctime>
+
+#include "cli/place.h"
+#include "cli/stored_run.h"
+#include "client/console.h"
+#include "client/run_text.h"
+#include "common/ledger.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+using StatusTable = std::vector<std::vector<std::string>>;
+
+void PrintStatusTable(const StatusTable& table) {
+  std::vector<size_t> widths(table.front().size());
+  for (const auto& row : table) {
+    for (size_t at = 0; at < row.size(); ++at) widths[at] = std::max(widths[at], row[at].size());
+  }
+  for (const auto& row : table) {
+    for (size_t at = 0; at + 1 < row.size(); ++at) fmt::print("{:<{}}  ", row[at], widths[at]);
+    fmt::print("{}\n", row.back());
+  }
+}
+
+std::string StartedText(const pb::RunStatus& status) {
+  const auto seconds = static_cast<std::time_t>(status.started_us() / 1'000'000);
+  std::tm local{};
+  std::string text(sizeof "2000-01-01 00:00:00", '\0');
+  text.resize(std::strftime(text.data(), text.size(), "%F %T", localtime_r(&seconds, &local)));
+  return text;
+}
+
+void PrintOneStatus(const pb::RunStatus& status) {
+  fmt::print("{}: {}\n", RunLabel(status), StateWords(status.state()));
+  const uint32_t running = status.packets_running();
+  StatusTable table = {
+      {"items", CountsText(status.counts())},
+      {"packets",
+       fmt::format("{} of {} done, {} running, {} waiting", Thousands(status.packets_done()),
+                   Thousands(status.packets()), running,
+                   Thousands(status.packets_waiting() + status.packets_held() - running))},
+      {"weight",
+       fmt::format("{}% of {}", int(100 * ShareSettled(status)), HumanNumber(status.weight()))},
+      {"started", StartedText(status)},
+      {"time", HumanSeconds(SecondsRun(status))}};
+  if (status.slots() > 0) table.push_back({"slots", Thousands(status.slots())});
+  if (!status.reason().empty()) table.push_back({"reason", Printable(status.reason())});
+  if (status.overdue_attempts() > 0) {
+    table.push_back(
+        {"overdue", Counted(status.overdue_attempts(), "attempt") + " older than --wait"});
+  }
+  PrintStatusTable(table);
+}
+
+void PrintOverview(const pb::Overview& overview, bool fleet) {
+  StatusTable runs = {{"RUN", "NAME", "STATE", "STARTED", "TIME", "ITEMS"}};
+  for (const pb::RunStatus& run : overview.runs()) {
+    runs.push_back({std::to_string(run.id()), run.name().empty() ? "-" : Printable(run.name()),
+                    StateWords(run.state()), StartedText(run), HumanSeconds(SecondsRun(run)),
+                    CountsText(run.counts()) +
+                        (run.reason().empty() ? "" : " (" + Printable(run.reason()) + ")")});
+  }
+  PrintStatusTable(overview.runs().empty() ? StatusTable{{"no runs"}} : runs);
+  if (!fleet) return;
+  StatusTable workers = {{"WORKER", "STATE", "LOAD", "SLOTS", "RUNNING", "POOLS"}};
+  for (const pb::WorkerStatus& worker : overview.workers()) {
+    workers.push_back({Printable(worker.name()), Printable(worker.state()),
+                       HumanNumber(worker.load()), Thousands(worker.slots()),
+                       Thousands(worker.running()), Printable(absl::StrJoin(worker.pools(), ","))});
+  }
+  fmt::print("\n");
+  PrintStatusTable(overview.workers().empty() ? StatusTable{{"no workers"}} : workers);
+}
+
+void PrintOverviewJson(const pb::Overview& overview) {
+  const auto run_json = [](std::string* out, const pb::RunStatus& run) { *out += StatusJson(run); };
+  const auto text_json = [](std::string* out, const std::string& text) {
+    AppendJsonString(*out, text);
+  };
+  const auto worker_json = [&](std::string* out, const pb::WorkerStatus& worker) {
+    *out += fmt::format(
+        R"({{"name": {}, "host": {}, "state": {}, "load": {}, "slots": {}, "running": {}, "pools": [{}]}})",
+        JsonString(worker.name()), JsonString(worker.host()), JsonString(worker.state()),
+        worker.load(), worker.slots(), worker.running(),
+        absl::StrJoin(worker.pools(), ", ", text_json));
+  };
+  fmt::print("{{\"runs\": [{}], \"workers\": [{}]}}\n",
+             absl::StrJoin(overview.runs(), ", ", run_json),
+             absl::StrJoin(overview.workers(), ", ", worker_json));
+}
+
+pb::Overview LocalOverview(const LocalState& state, uint32_t limit) {
+  pb::Overview overview;
+  for (const RunFolder& folder : state.Folders()) {
+    if (uint32_t(overview.runs_size()) == limit) break;
+    try {
+      if (const auto status = LocalStatus(folder)) *overview.add_runs() = *status;
+    } catch (const Error& error) {
+      Console().Say(fmt::format("run {}: {}", folder.id(), error.what()));
+    }
+  }
+  return overview;
+}
+
+pb::Overview FleetOverview(const Access& fleet, uint32_t limit) {
+  pb::Request request;
+  request.mutable_list()->set_limit(limit);
+  return Client(fleet).Call(std::move(request)).overview();
+}
+
+ExitCode ShowStatus(const Arguments& arguments) {
+  const bool json = arguments.Has("json");
+  if (!arguments.operand.empty()) {
+    const StoredRun stored(arguments, StoredRun::Use::kStatus);
+    if (json) {
+      fmt::print("{}\n", StatusJson(stored.run().status()));
+    } else {
+      PrintOneStatus(stored.run().status());
+    }
+    return ExitCode::kDone;
+  }
+  const auto limit = uint32_t(arguments.Integer("limit", 1, kMaxListedRuns).value_or(kListedRuns));
+  const std::optional<Access> fleet = FleetAccess(arguments);
+  const pb::Overview overview = fleet ? FleetOverview(*fleet, limit)
+                                      : LocalOverview(LocalState(StateFolder(arguments)), limit);
+  if (json) {
+    PrintOverviewJson(overview);
+  } else {
+    PrintOverview(overview, fleet.has_value());
+  }
+  return ExitCode::kDone;
+}
+
+}  // namespace
+
+Verb StatusVerb() {
+  return {.name = "status",
+          .operand = "[RUN]",
+          .summary = "show one run, or list the recent runs and the workers",
+          .options = {{"limit", "N", "list this many runs (default: 20)"},
+                      kJsonOption,
+                      kAccessOption,
+                      kStateDirOption},
+          .run = ShowStatus};
+}
+
+}  // namespace ballast
