@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ class Ledger {
     uint32_t attempt;  // From 1.
     bool lost;         // Its worker went silent.
     bool superseded;   // The packet has been granted again, or is done.
+    bool whole;        // It covers every item that was not done.
   };
 
   // Chunks come in order, and before any record.
@@ -52,6 +54,14 @@ class Ledger {
   std::vector<uint32_t> WantedItems(PacketIndex index) const;
   // Attempts that failed or were lost since the run began, or since `resume --retry`.
   uint32_t Setbacks(PacketIndex index) const;
+  uint32_t Attempts(PacketIndex index) const;
+  // Its open leases that were lost.
+  std::span<const LeaseId> LostLeases(PacketIndex index) const;
+  // Known only for a packet that has had an attempt before.
+  LeaseId LatestLease(PacketIndex index) const { return History(index).latest; }
+  // Whether this result of an open lease would change no state.
+  bool IsSuperseded(const pb::Result& result) const;
+  uint64_t items_done() const { return items_[pb::ITEM_DONE]; }
 
   uint32_t waiting() const { return waiting_; }
   uint32_t held() const { return held_; }
@@ -73,21 +83,20 @@ class Ledger {
     bool detailed = false;
   };
   struct Detail {
-    std::vector<uint8_t> marks;        // Per item, if the packet is mixed.
-    std::vector<LeaseId> lost;         // Open leases that were lost.
-    std::vector<uint8_t> before_loss;  // The marks to restore if the lost lease never started.
+    std::vector<uint8_t> marks;  // Per item, if the packet is mixed.
+    LeaseId latest{};
+    std::vector<LeaseId> lost;  // Open leases that were lost.
     uint32_t attempts = 0;
     uint32_t setbacks = 0;
   };
 
   Detail& DetailOf(PacketIndex index);
-  std::vector<uint8_t> Marks(PacketIndex index) const;
+  const Detail& History(PacketIndex index) const;
   void Tally(PacketIndex index, int sign);
   template <typename Rule>
   void Remark(PacketIndex index, bool per_item, Rule rule);
   void SetHeld(PacketIndex index, bool held);
-  void Supersede(PacketIndex index);
-  void Return(const Lease& lease);
+  void Complete(PacketIndex index);
 
   std::vector<Packet> packets_;
   absl::flat_hash_map<PacketIndex, Detail> details_;

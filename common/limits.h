@@ -29,6 +29,13 @@ inline constexpr size_t kMaxWorkers = 10'000;
 inline constexpr uint32_t kMaxSlots = 4096;  // Of one worker.
 inline constexpr uint32_t kMaxRetries = 1000;
 inline constexpr uint32_t kListedRuns = 20;
+inline constexpr double kMaxLoad = 1e6;
+inline constexpr size_t kMaxPacketsAhead = 16'384;              // Of one run on one worker.
+inline constexpr std::chrono::milliseconds kFirstBackOff{250};  // Doubles with each setback.
+inline constexpr std::chrono::seconds kMaxBackOff{60};
+inline constexpr std::chrono::seconds kBenchTime{60};
+inline constexpr size_t kDiskReserveBytes = 8 * kMiB;    // Freed to stop runs well on a full disk.
+inline constexpr std::chrono::hours kDraftLifetime{24};  // Of a plan that was never sealed.
 
 // Messages. A sender closes a chunk or message once it has reached its target.
 inline constexpr size_t kMaxFrameBytes = kMaxPayloadBytes + 64 * kMiB;

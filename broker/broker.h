@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "broker/chunk_cache.h"
+#include "broker/requests.h"
+#include "broker/run_store.h"
+#include "common/access.h"
+
+namespace ballast {
+
+struct BrokerOptions {
+  Duration lease = kDefaultLease;
+  // No worker outlived the last broker: its leases are lost, and its runs interrupted.
+  bool workers_died = false;
+  Observer* observer = nullptr;
+  std::function<bool()> free_space;
+};
+
+// A broker without its sockets and clock, so that the server and the simulator run the same code.
+// A turn is any number of Receive calls and then EndTurn: schedule once, commit once, then send.
+class Broker {
+ public:
+  // `route` names a connection.
+  using Send = std::function<void(const std::string& route, const pb::FromBroker& message)>;
+
+  // Replays the journal's live runs.
+  Broker(Journal& journal, BrokerOptions options, Now now);
+
+  // `role` is what the sender's key allows, or empty where there are no keys.
+  void Receive(const std::string& route, std::optional<Role> role, std::string_view frame, Now now);
+
+  // Returns when the next turn is due if nothing arrives.
+  Instant EndTurn(Now now, const Send& send);
+
+  const Scheduler& scheduler() const { return scheduler_; }
+
+ private:
+  struct Session {
+    std::string route;
+    uint64_t number = 0;
+    uint64_t received = 0;
+    uint64_t sent = 0;
+    bool open = false;  // A closed session is remembered so that its hello cannot open it again.
+  };
+
+  void Refuse(const std::string& route, std::string why);
+  void OnReport(const std::string& route, pb::Report& report, Now now);
+  bool Admit(const std::string& route, const pb::Report& report, Now now);
+  void AskToRejoin(const std::string& route, const pb::Report& report);
+  void StorePieces(WorkerId worker, pb::Report& report);
+  void SendOrders(WorkerId worker, std::map<RunId, Effects::SeatOrders>& runs, const Send& send);
+
+  Journal& journal_;
+  Observer nobody_;
+  Observer& observer_;
+  Duration lease_;
+  uint64_t epoch_;
+  Scheduler scheduler_;
+  RunStore runs_;
+  Requests requests_;
+  ChunkCache chunks_;
+  std::map<WorkerId, Session> sessions_;
+  std::set<WorkerId> to_answer_;
+  std::vector<std::pair<std::string, pb::FromBroker>> outside_sessions_;
+  pb::ToBroker incoming_;  // These two are reused for the sake of their memory.
+  pb::Orders outgoing_;
+};
+
+}  // namespace ballast

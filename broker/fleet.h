@@ -1,0 +1,93 @@
+#pragma once
+
+// What the scheduler knows of workers and runs.
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "broker/backlog.h"
+#include "broker/gates.h"
+#include "broker/load_factor.h"
+#include "common/ledger.h"
+#include "schemas/wire.pb.h"
+
+namespace ballast {
+
+struct Member {
+  WorkerId id{};
+  pb::Hello profile;     // Without the holdings. Only the name, until it is present.
+  bool present = false;  // It has a session. If not, the log says that it holds leases.
+  bool draining = false;
+  Instant heard;
+  double load = 0;      // Its own, or its share of its host's.
+  uint32_t in_use = 0;  // The widths of its seats.
+  std::map<std::string, uint32_t, std::less<>> in_use_by_pool;
+
+  // The slots that it has under this load factor.
+  uint32_t Slots(const LoadFactor& factor) const;
+  // The same for a run that gives no load numbers.
+  uint32_t Slots() const;
+  uint32_t SlotsInPool(const LoadFactor& factor, std::string_view pool) const;
+  const pb::Hello::Pool* FindPool(std::string_view name) const;
+  bool CanExecute(const pb::Execution& execution) const;
+  bool Serves(const pb::Dispatch& dispatch, const pb::Execution& execution) const;
+};
+
+// One worker's part in one run.
+struct Seat {
+  Member* worker = nullptr;
+  absl::flat_hash_map<LeaseId, Instant> leases;  // With the time of granting.
+  uint32_t width = 0;  // The slots that it uses. Leases beyond that are held ahead.
+  LeaseId alone{};     // A suspect that runs with nothing beside it.
+  bool in_ring = false;
+  bool briefed = false;
+  bool recalled = false;
+  bool has_failed = false;
+  uint32_t failures_in_a_row = 0;
+  uint32_t successes_in_a_row = 0;
+  Instant benched_until;
+  std::string cannot_start;  // Why, if so.
+
+  bool HoldsAhead() const { return leases.size() > width; }
+  bool IsFailing() const { return failures_in_a_row >= kFailuresInARow; }
+  bool IsUsable() const { return worker->present && !worker->draining && cannot_start.empty(); }
+};
+
+struct LiveRun {
+  LiveRun(RunId run_id, pb::RunDefinition run_definition, Ledger run_ledger);
+
+  RunId id;
+  pb::RunDefinition definition;
+  Ledger ledger;
+  Backlog backlog;
+  Gates gates;
+  LoadFactor factor;
+  std::map<WorkerId, Seat> seats;
+  std::deque<WorkerId> ring;      // Seats that may have a free slot, in round-robin order.
+  std::vector<WorkerId> stirred;  // Seats that got or gave something in this turn.
+  std::vector<WorkerId> failing;  // Seats that wait to see how the others fare.
+  uint32_t in_use = 0;            // The widths of its seats.
+  uint32_t slots = 0;
+  uint32_t usable = 0;  // Seats, not counting the benched.
+  uint32_t absent = 0;  // Seats whose workers have not come back since a restart.
+  uint32_t failures = 0;
+  uint32_t overdue = 0;
+  uint64_t last_turn = 0;
+  double typical_us = 0;  // The runtime of recent successes.
+  bool seats_changed = true;
+  bool exhausted = false;  // No free slot can take any of its packets in this turn.
+  Instant served;          // When it last had a usable worker.
+
+  const pb::Dispatch& dispatch() const { return definition.dispatch(); }
+  Duration Wait() const;
+  bool WantsSlots() const { return ledger.mode() == pb::MODE_GO && ledger.waiting() > 0; }
+  void SetWidth(Seat& seat, uint32_t width);
+};
+
+std::string_view PoolOf(const pb::Dispatch& dispatch);
+
+}  // namespace ballast

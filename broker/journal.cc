@@ -1,0 +1,384 @@
+#include "broker/journal.h"
+
+#include "common/limits.h"
+
+namespace ballast {
+namespace {
+
+constexpr size_t kFeedTargetBytes = 4 * kMessageTargetBytes;
+constexpr uint64_t kEventsPerReply = 1000;
+
+constexpr const char* kTables = R"(
+  create table journal(id integer, epoch integer, last_run integer);
+  create table runs(id integer primary key, token blob unique, name blob, chain integer,
+                    definition blob, crc integer);
+  create index runs_by_name on runs(name, id);
+  create table states(run integer primary key, live integer, status blob, crc integer);
+  create table chunks(token blob, first integer, time integer, chunk blob, crc integer,
+                      unique(token, first));
+  create table pages(key integer primary key, notable integer, page blob, crc integer);
+  create table outputs(key integer primary key, output blob, crc integer);
+  create table pieces(run integer, lease integer, offset integer, piece blob, crc integer,
+                      unique(run, lease, offset));
+  create table notes(run integer, key blob, value blob, primary key(run, key)) without rowid;
+  create table events(number integer primary key, token blob unique, name blob, time integer);
+)";
+
+// One integer key makes appending a page touch a single B-tree.
+uint64_t PageKey(RunId run, uint64_t number) { return uint64_t{Raw(run)} << 32 | number; }
+uint64_t LastPageKey(RunId run) { return PageKey(run, UINT32_MAX); }
+
+std::vector<RunId> RunIds(Database::Query& query) {
+  std::vector<RunId> ids;
+  while (query.Next()) ids.push_back(static_cast<RunId>(query.Number(0)));
+  return ids;
+}
+
+}  // namespace
+
+Journal::Journal(const std::string& path, bool read_only)
+    : database_(path, read_only), read_only_(read_only) {
+  if (read_only) database_.Execute("begin");
+  const auto number = [&](const char* sql) {
+    Database::Query query = database_.Use(sql);
+    return query.Next() ? query.Number(0) : 0;
+  };
+  const uint64_t format = number("pragma user_version");
+  const bool is_new = format == 0 && number("select count(*) from sqlite_schema") == 0;
+  if (is_new && read_only) Fail("{} holds no run", path);
+  if (!is_new && format != kFormat) {
+    Fail("{} has journal format {}, and this ballast reads format {}", path, format, kFormat);
+  }
+  if (is_new) Create();
+  if (!read_only)
+    database_.Execute("pragma synchronous = full; pragma journal_size_limit = 8388608");
+  if (is_new) return;
+  id_ = number("select id from journal");
+  epoch_ = number("select epoch from journal");
+  if (id_ == 0) database_.FailDamaged("it has no id");
+}
+
+// The tables go in with the first commit. Until then there is nothing to lose, so nothing is
+// synced.
+void Journal::Create() {
+  database_.Execute(
+      "pragma synchronous = off; pragma auto_vacuum = incremental; pragma journal_mode = wal");
+  id_ = RandomId();
+  writes_.emplace_back([this] {
+    database_.Execute(kTables);
+    database_.Execute(fmt::format("pragma user_version = {}", kFormat).c_str());
+    database_.Use("insert into journal values (?, 0, 0)").Bind(id_).Run();
+  });
+}
+
+void Journal::Parse(std::string_view bytes, google::protobuf::MessageLite& message) const {
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    database_.FailDamaged("a record does not parse");
+  }
+}
+
+uint64_t Journal::NextEpoch() {
+  writes_.emplace_back(
+      [this] { database_.Use("update journal set epoch = ?").Bind(epoch_).Run(); });
+  return ++epoch_;
+}
+
+void Journal::PutChunk(std::string token, uint32_t first, std::string chunk, uint64_t time_us) {
+  writes_.emplace_back([=, this, token = std::move(token), chunk = std::move(chunk)] {
+    database_
+        .Use(
+            "insert or ignore into chunks select ?1, ?2, ?3, ?4, ?5 "
+            "where not exists (select 1 from runs where token = ?1)")
+        .Bind(token)
+        .Bind(first)
+        .Bind(time_us)
+        .BindChecked(chunk)
+        .Run();
+  });
+}
+
+void Journal::PutRun(RunId id, const pb::RunDefinition& definition) {
+  writes_.emplace_back([=, this] {
+    const std::string bytes = definition.SerializeAsString();
+    database_.Use("insert into runs values (?, ?, ?, ?, ?, ?)")
+        .Bind(Raw(id))
+        .Bind(definition.token())
+        .Bind(definition.name())
+        .Bind(definition.chain())
+        .BindChecked(bytes)
+        .Run();
+    database_.Use("update journal set last_run = max(last_run, ?)").Bind(Raw(id)).Run();
+  });
+}
+
+void Journal::PutStatus(const pb::RunStatus& status, bool live) {
+  writes_.emplace_back([this, live, id = status.id(), bytes = status.SerializeAsString()] {
+    database_.Use("replace into states values (?, ?, ?, ?)")
+        .Bind(id)
+        .Bind(live)
+        .BindChecked(bytes)
+        .Run();
+  });
+}
+
+void Journal::PutPage(RunId run, uint64_t number, bool notable, std::string page,
+                      std::string outputs) {
+  const uint64_t key = PageKey(run, number);
+  if (read_only_) {
+    unstored_pages_[key] = std::move(page);
+    return;
+  }
+  writes_.emplace_back([this, key, notable, page = std::move(page), outputs = std::move(outputs)] {
+    database_.Use("insert into pages values (?, ?, ?, ?)")
+        .Bind(key)
+        .Bind(notable)
+        .BindChecked(page)
+        .Run();
+    if (outputs.empty()) return;
+    database_.Use("insert into outputs values (?, ?, ?)").Bind(key).BindChecked(outputs).Run();
+  });
+}
+
+void Journal::PutPiece(RunId run, pb::Piece piece) {
+  writes_.emplace_back([this, run, piece = std::move(piece)] {
+    database_.Use("insert or ignore into pieces values (?, ?, ?, ?, ?)")
+        .Bind(Raw(run))
+        .Bind(piece.lease())
+        .Bind(piece.offset())
+        .BindChecked(piece.data())
+        .Run();
+  });
+}
+
+void Journal::PutNote(pb::Note note) {
+  writes_.emplace_back([this, note = std::move(note)] {
+    database_.Use("replace into notes values (?, ?, ?)")
+        .Bind(note.run())
+        .Bind(note.key())
+        .Bind(note.value())
+        .Run();
+  });
+}
+
+void Journal::PutEvent(pb::Event event) {
+  writes_.emplace_back([this, event = std::move(event)] {
+    database_.Use("insert or ignore into events(token, name, time) values (?, ?, ?)")
+        .Bind(event.token())
+        .Bind(event.name())
+        .Bind(event.time_us())
+        .Run();
+  });
+}
+
+void Journal::DropOutput(RunId run) {
+  writes_.emplace_back([this, run] {
+    database_.Use("delete from outputs where key between ? and ?")
+        .Bind(PageKey(run, 0))
+        .Bind(LastPageKey(run))
+        .Run();
+    database_.Use("delete from pieces where run = ?").Bind(Raw(run)).Run();
+  });
+}
+
+void Journal::DropRun(RunId run) {
+  DropOutput(run);
+  writes_.emplace_back([this, run] {
+    database_.Use("delete from pages where key between ? and ?")
+        .Bind(PageKey(run, 0))
+        .Bind(LastPageKey(run))
+        .Run();
+    for (const char* sql :
+         {"delete from chunks where token = (select token from runs where id = ?)",
+          "delete from notes where run = ?", "delete from states where run = ?",
+          "delete from runs where id = ?"}) {
+      database_.Use(sql).Bind(Raw(run)).Run();
+    }
+  });
+}
+
+void Journal::DropDrafts(uint64_t before_us) {
+  writes_.emplace_back([this, before_us] {
+    database_
+        .Use(
+            "delete from chunks where token in (select token from chunks where first = 0 "
+            "and token not in (select token from runs) and time < ?)")
+        .Bind(before_us)
+        .Run();
+  });
+}
+
+bool Journal::Commit() {
+  if (read_only_) writes_.clear();
+  if (writes_.empty()) return false;
+  try {
+    database_.Use("begin immediate").Run();
+    for (const auto& write : writes_) write();
+    database_.Use("commit").Run();
+  } catch (const Error&) {
+    database_.RollBack();
+    throw;
+  }
+  writes_.clear();
+  return true;
+}
+
+void Journal::Shrink() {
+  if (read_only_) return;
+  try {
+    database_.Execute("pragma incremental_vacuum; pragma wal_checkpoint(passive)");
+  } catch (const DiskFull&) {
+    database_.RollBack();  // The pages stay free inside the file, where new runs use them.
+  }
+}
+
+RunId Journal::NextRunId() {
+  Database::Query query = database_.Use("select last_run + 1 from journal");
+  if (!query.Next()) database_.FailDamaged("it has no id");
+  return static_cast<RunId>(query.Number(0));
+}
+
+std::optional<RunId> Journal::FindRun(const pb::Find& find) {
+  std::vector<RunId> ids;
+  if (find.id() != 0) {
+    ids = RunIds(database_.Use("select id from runs where id = ?").Bind(find.id()));
+  } else if (!find.token().empty() && find.name().empty()) {
+    ids = RunIds(database_.Use("select id from runs where token = ?").Bind(find.token()));
+  } else {
+    pb::List list;
+    list.set_limit(1);
+    list.set_name(find.name());
+    ids = ListRuns(list);
+  }
+  return ids.empty() ? std::nullopt : std::optional(ids.front());
+}
+
+std::vector<RunId> Journal::ListRuns(const pb::List& list) {
+  return RunIds(database_
+                    .Use("select id from runs where id < ?1 and (length(?2) = 0 or name = ?2) "
+                         "and (?3 = 0 or chain = ?3) order by id desc limit ?4")
+                    .Bind(list.before() != 0 ? list.before() : UINT32_MAX)
+                    .Bind(list.name())
+                    .Bind(list.chain())
+                    .Bind(list.limit() != 0 ? list.limit() : kListedRuns));
+}
+
+std::vector<RunId> Journal::LiveRuns() {
+  Database::Query query = database_.Use("select run from states where live");
+  return RunIds(query);
+}
+
+pb::RunDefinition Journal::ReadDefinition(RunId run) {
+  Database::Query query = database_.Use("select definition, crc from runs where id = ?");
+  if (!query.Bind(Raw(run)).Next()) database_.FailDamaged("a run is missing");
+  pb::RunDefinition definition;
+  Parse(query.Checked(0), definition);
+  return definition;
+}
+
+pb::RunStatus Journal::ReadStatus(RunId run) {
+  Database::Query query = database_.Use("select status, crc from states where run = ?");
+  if (!query.Bind(Raw(run)).Next()) Fail("there is no run {}", Raw(run));
+  pb::RunStatus status;
+  Parse(query.Checked(0), status);
+  return status;
+}
+
+Ledger Journal::ReadPlan(std::string_view token) {
+  Database::Query query =
+      database_.Use("select first, chunk, crc from chunks where token = ? order by first");
+  query.Bind(token);
+  Ledger ledger;
+  pb::Chunk chunk;
+  const auto is_sound = [](const pb::Packet& packet) {
+    return packet.items() > 0 && packet.items() <= kMaxPayloadBytes && packet.weight() >= 0;
+  };
+  while (query.Next()) {
+    const std::string_view bytes = query.Checked(1);
+    if (!chunk.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+        chunk.first() != ledger.packets() || query.Number(0) != chunk.first() ||
+        chunk.packets().empty() || !std::ranges::all_of(chunk.packets(), is_sound)) {
+      break;
+    }
+    ledger.Add(chunk);
+  }
+  return ledger;
+}
+
+uint64_t Journal::Replay(RunId run, Ledger& ledger) {
+  if (ledger.packets() != ReadDefinition(run).plan().packets()) {
+    database_.FailDamaged("part of a plan is missing");
+  }
+  Database::Query query =
+      database_.Use("select key, page, crc from pages where key between ? and ? order by key");
+  query.Bind(PageKey(run, 0)).Bind(LastPageKey(run));
+  uint64_t length = 0;
+  pb::Page page;
+  for (; query.Next(); ++length) {
+    if (query.Number(0) != PageKey(run, length)) database_.FailDamaged("part of a log is missing");
+    Parse(query.Checked(1), page);
+    for (const pb::Record& record : page.records()) ledger.Apply(record);
+  }
+  return length;
+}
+
+std::string Journal::ReadChunk(std::string_view token, uint32_t index) {
+  Database::Query query = database_.Use(
+      "select chunk, crc from chunks where token = ? and first <= ? order by first desc limit 1");
+  if (!query.Bind(token).Bind(index).Next()) database_.FailDamaged("part of a plan is missing");
+  return std::string(query.Checked(0));
+}
+
+void Journal::ReadLog(const pb::ReadLog& request, uint64_t length, pb::Feed& feed) {
+  const RunId run{request.run()};
+  const uint64_t first = PageKey(run, std::min(request.after(), length));
+  feed.set_next(length);
+  Database::Query query = database_.Use(
+      "select p.key, p.page, p.crc, o.output, o.crc from pages p left join outputs o on ? and "
+      "o.key = p.key "
+      "where p.key between ? and ? and p.notable >= ? order by p.key");
+  query.Bind(request.outputs()).Bind(first).Bind(LastPageKey(run)).Bind(request.notable_only());
+  size_t bytes = 0;
+  while (query.Next()) {
+    if (bytes >= kFeedTargetBytes) return feed.set_next(query.Number(0) - PageKey(run, 0));
+    feed.add_pages(std::string(query.Checked(1)));
+    if (request.outputs()) feed.add_outputs(std::string(query.Checked(3)));
+    bytes += query.Bytes(1).size() + query.Bytes(3).size();
+  }
+  for (const auto& [key, page] : unstored_pages_) {
+    if (key < first || key > LastPageKey(run)) continue;
+    feed.add_pages(page);
+    if (request.outputs()) feed.add_outputs();
+  }
+}
+
+std::optional<std::string> Journal::ReadPiece(const pb::ReadOutput& request) {
+  Database::Query query =
+      database_.Use("select piece, crc from pieces where run = ? and lease = ? and offset = ?");
+  if (!query.Bind(request.run()).Bind(request.lease()).Bind(request.offset()).Next())
+    return std::nullopt;
+  return std::string(query.Checked(0));
+}
+
+void Journal::ReadNotes(uint32_t run, pb::Reply& reply) {
+  Database::Query query = database_.Use("select key, value from notes where run = ? order by key");
+  for (query.Bind(run); query.Next();) {
+    pb::Note& note = *reply.add_notes();
+    note.set_run(run);
+    note.set_key(std::string(query.Bytes(0)));
+    note.set_value(std::string(query.Bytes(1)));
+  }
+}
+
+void Journal::ReadEvents(uint64_t after, pb::Reply& reply) {
+  Database::Query query = database_.Use(
+      "select number, token, name, time from events where number > ? order by number limit ?");
+  for (query.Bind(after).Bind(kEventsPerReply); query.Next();) {
+    pb::Event& event = *reply.add_events();
+    event.set_number(query.Number(0));
+    event.set_token(std::string(query.Bytes(1)));
+    event.set_name(std::string(query.Bytes(2)));
+    event.set_time_us(query.Number(3));
+  }
+}
+
+}  // namespace ballast

@@ -1,0 +1,78 @@
+#pragma once
+
+// All that a broker stores, in one SQLite file. Writes are queued, and become durable and readable
+// together in Commit. docs/design.md describes the tables.
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/database.h"
+#include "common/ledger.h"
+#include "schemas/wire.pb.h"
+
+namespace ballast {
+
+class Journal {
+ public:
+  static constexpr uint64_t kFormat = 1;
+
+  // A read-only journal shows the file as it was when opened, plus the pages appended since.
+  Journal(const std::string& path, bool read_only);
+
+  bool read_only() const { return read_only_; }
+  uint64_t id() const { return id_; }
+  // Counts a start of the broker, with the next Commit.
+  uint64_t NextEpoch();
+
+  void PutChunk(std::string token, uint32_t first, std::string chunk, uint64_t time_us);
+  void PutRun(RunId id, const pb::RunDefinition& definition);
+  // `live`: it must be loaded when the broker starts.
+  void PutStatus(const pb::RunStatus& status, bool live);
+  // Pages are numbered from 0.
+  void PutPage(RunId run, uint64_t number, bool notable, std::string page, std::string outputs);
+  void PutPiece(RunId run, pb::Piece piece);
+  void PutNote(pb::Note note);
+  void PutEvent(pb::Event event);
+  void DropOutput(RunId run);
+  void DropRun(RunId run);
+  void DropDrafts(uint64_t before_us);
+
+  // False if nothing was queued. After DiskFull the writes are still queued.
+  bool Commit();
+  // Returns the space of what was dropped to the file system.
+  void Shrink();
+
+  RunId NextRunId();
+  std::optional<RunId> FindRun(const pb::Find& find);
+  std::vector<RunId> ListRuns(const pb::List& list);
+  std::vector<RunId> LiveRuns();
+  pb::RunDefinition ReadDefinition(RunId run);
+  pb::RunStatus ReadStatus(RunId run);
+  // The plan alone, as far as it is whole and in order.
+  Ledger ReadPlan(std::string_view token);
+  // Applies the log, and returns its length.
+  uint64_t Replay(RunId run, Ledger& ledger);
+  // The chunk that holds this packet.
+  std::string ReadChunk(std::string_view token, uint32_t index);
+  // Fills in `pages`, `outputs` and `next`.
+  void ReadLog(const pb::ReadLog& request, uint64_t length, pb::Feed& feed);
+  std::optional<std::string> ReadPiece(const pb::ReadOutput& request);
+  void ReadNotes(uint32_t run, pb::Reply& reply);
+  void ReadEvents(uint64_t after, pb::Reply& reply);
+
+ private:
+  void Create();
+  void Parse(std::string_view bytes, google::protobuf::MessageLite& message) const;
+
+  Database database_;
+  bool read_only_;
+  uint64_t id_ = 0;
+  uint64_t epoch_ = 0;
+  std::vector<std::function<void()>> writes_;
+  std::map<uint64_t, std::string> unstored_pages_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "broker/run_store.h"
+
+namespace ballast {
+
+// Answers clients. Requests are taken during a turn and answered after its commit, so that no reply
+// shows what a crash could undo.
+class Requests {
+ public:
+  using Send = std::function<void(const std::string& route, pb::Reply& reply)>;
+
+  Requests(Journal& journal, Scheduler& scheduler, RunStore& runs)
+      : journal_(journal), scheduler_(scheduler), runs_(runs) {}
+
+  void Take(const std::string& route, pb::Request& request, Now now);
+
+  // Returns when a reply that is held back falls due.
+  Instant Answer(Now now, const Send& send);
+
+ private:
+  struct Pending {
+    std::string route;
+    pb::Request request;
+    pb::Reply reply;
+    RunId run{};  // To be described in the reply.
+    Instant deadline;
+  };
+
+  void Apply(Pending& pending, Now now);
+  void Read(Pending& pending, Now now);
+  void ReadOverview(const pb::List& list, pb::Overview& overview, Now now);
+  bool CanWait(const Pending& pending, Now now) const;
+
+  Journal& journal_;
+  Scheduler& scheduler_;
+  RunStore& runs_;
+  std::vector<Pending> pending_;
+};
+
+}  // namespace ballast

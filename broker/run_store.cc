@@ -1,0 +1,206 @@
+#include "broker/run_store.h"
+
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+constexpr uint32_t kHighestRunId = INT32_MAX;  // The journal's page keys are signed.
+
+bool IsLive(const LiveRun& run) {
+  return !AtRest(run.ledger.State()) || !run.ledger.leases().empty();
+}
+
+}  // namespace
+
+void RunStore::RefuseNamesake(std::string_view name, RunId except) const {
+  for (const auto& [id, run] : scheduler_.runs()) {
+    if (name.empty() || id == except || run.definition.name() != name || AtRest(run.ledger.State()))
+      continue;
+    throw Error(fmt::format("the job {} is already running, as run {}", Quoted(name), Raw(id)),
+                ExitCode::kAlreadyRunning);
+  }
+}
+
+RunId RunStore::Seal(const pb::Seal& seal, Now now) {
+  const pb::RunDefinition& definition = seal.definition();
+  if (definition.token().empty()) Fail("a run needs a token");
+  pb::Find find;
+  find.set_token(definition.token());
+  if (const std::optional<RunId> sealed = journal_.FindRun(find)) return *sealed;
+
+  if (!definition.name().empty()) CheckName(definition.name(), "the job name");
+  RefuseNamesake(definition.name(), RunId{});
+  const RunId id = seal.id() != 0 ? RunId{seal.id()} : journal_.NextRunId();
+  find.set_id(Raw(id));
+  if (Raw(id) > kHighestRunId || journal_.FindRun(find)) Fail("the run id {} is taken", Raw(id));
+  Ledger ledger = journal_.ReadPlan(definition.token());
+  if (ledger.packets() != definition.plan().packets()) {
+    Fail("only {} of the plan's {} packets arrived", ledger.packets(), definition.plan().packets());
+  }
+
+  journal_.PutRun(id, definition);
+  Book& book = books_[id];
+  book.status.set_id(Raw(id));
+  book.status.set_name(definition.name());
+  book.status.set_chain(definition.chain());
+  book.status.set_started_us(now.unix_us);
+  book.must_store = true;
+  scheduler_.Open(id, definition, std::move(ledger), now.steady);
+  return id;
+}
+
+const LiveRun& RunStore::Load(RunId id, Now now) {
+  if (const LiveRun* run = scheduler_.Find(id)) return *run;
+  Book book{.status = journal_.ReadStatus(id)};
+  pb::RunDefinition definition = journal_.ReadDefinition(id);
+  Ledger ledger = journal_.ReadPlan(definition.token());
+  book.notable_pages = journal_.Replay(id, ledger);
+  book.status.set_pages(book.notable_pages);
+  scheduler_.Open(id, std::move(definition), std::move(ledger), now.steady);
+  books_[id] = std::move(book);
+  return *scheduler_.Find(id);
+}
+
+void RunStore::Change(RunId id, const pb::Changed& change, Now now) {
+  if (!pb::Mode_IsValid(change.mode())) Fail("unknown mode {}", int{change.mode()});
+  const pb::RunStatus status = Status(id);
+  if (status.state() == pb::RUN_DONE) return;
+  if (change.mode() == pb::MODE_GO) RefuseNamesake(status.name(), id);
+  Load(id, now);
+  scheduler_.OnChange(id, change, now.steady);
+}
+
+void RunStore::Deliver(const pb::Delivered& delivered, Now now) {
+  const RunId id{delivered.run()};
+  pb::RunStatus status = Status(id);
+  status.set_delivered_pages(
+      std::max(status.delivered_pages(), std::min(delivered.pages(), status.pages())));
+  const bool drop = delivered.drop_output() && status.state() == pb::RUN_DONE;
+  if (drop) {
+    status.set_output_dropped(true);
+    journal_.DropOutput(id);
+  }
+  if (const auto book = books_.find(id); book != books_.end()) {
+    book->second.status = status;
+    book->second.must_store = true;
+  } else {
+    journal_.PutStatus(status, false);
+  }
+  if (!drop) return;
+  Commit(now);
+  journal_.Shrink();
+}
+
+std::vector<pb::RunStatus> RunStore::Prune(const pb::Prune& prune, Now now) {
+  pb::List all;
+  all.set_limit(UINT32_MAX);
+  std::vector<pb::RunStatus> pruned;
+  for (const RunId id :
+       prune.run() != 0 ? std::vector{RunId{prune.run()}} : journal_.ListRuns(all)) {
+    pb::RunStatus status = Status(id);
+    const uint64_t age_ms = (now.unix_us - std::min(now.unix_us, status.ended_us())) / 1000;
+    if (!AtRest(status.state()) || age_ms < prune.older_than_ms()) continue;
+    if (status.state() != pb::RUN_DONE && !prune.unfinished_too()) continue;
+    if (books_.erase(id) != 0) scheduler_.Close(id);
+    journal_.DropRun(id);
+    pruned.push_back(std::move(status));
+  }
+  journal_.DropDrafts(now.unix_us - std::chrono::microseconds(kDraftLifetime).count());
+  Commit(now);
+  journal_.Shrink();
+  return pruned;
+}
+
+pb::RunStatus RunStore::Status(RunId id) {
+  const LiveRun* run = scheduler_.Find(id);
+  if (run == nullptr) return journal_.ReadStatus(id);
+  pb::RunStatus status = books_.at(id).status;
+  scheduler_.Describe(*run, status);
+  return status;
+}
+
+uint64_t RunStore::Pages(RunId id, bool notable_only) const {
+  const Book& book = books_.at(id);
+  return notable_only ? book.notable_pages : book.status.pages();
+}
+
+// Output is stored beside the page, so that it can be dropped while the log is kept.
+void RunStore::QueuePage(RunId id, pb::Page& page, Now now) {
+  page.set_time_us(now.unix_us);
+  std::string outputs;
+  bool notable = false;
+  for (pb::Record& record : *page.mutable_records()) {
+    notable |= record.has_lost() || record.has_changed();
+    if (!record.has_finished()) continue;
+    for (pb::Result& result : *record.mutable_finished()->mutable_results()) {
+      if (result.superseded()) {
+        result.clear_output();
+        result.clear_stored_output();
+      }
+      notable |= result.has_trouble() || !result.output().empty() || result.stored_output() != 0 ||
+                 !result.stderr_tail().empty();
+      result.set_inline_output(static_cast<uint32_t>(result.output().size()));
+      outputs += result.output();
+      result.clear_output();
+    }
+  }
+  observer_.OnPage(*scheduler_.Find(id), page);
+  Book& book = books_.at(id);
+  journal_.PutPage(id, book.status.pages(), notable, page.SerializeAsString(), std::move(outputs));
+  book.status.set_pages(book.status.pages() + 1);
+  if (notable) book.notable_pages = book.status.pages();
+  // The stored status is read only while a run is at rest.
+  book.must_store |= AtRest(scheduler_.Find(id)->ledger.State()) || book.status.ended_us() != 0;
+}
+
+void RunStore::Queue(Now now) {
+  for (auto& [id, page] : scheduler_.TakePages()) {
+    if (!page.records().empty()) QueuePage(id, page, now);
+  }
+  for (auto& [id, book] : books_) {
+    if (!std::exchange(book.must_store, false)) continue;
+    const LiveRun& run = *scheduler_.Find(id);
+    const pb::RunState state = run.ledger.State();
+    if (!AtRest(state)) {
+      book.status.clear_ended_us();
+    } else if (book.status.ended_us() == 0) {
+      book.status.set_ended_us(now.unix_us);
+    }
+    journal_.PutStatus(Status(id), IsLive(run));
+    if (state != pb::RUN_DONE || run.definition.event().empty()) continue;
+    pb::Event event;
+    event.set_name(run.definition.event());
+    event.set_token(run.definition.token());
+    event.set_time_us(now.unix_us);
+    journal_.PutEvent(std::move(event));
+  }
+}
+
+void RunStore::Commit(Now now) {
+  Queue(now);
+  const Instant start = Clock::now();  // Only the observer sees it.
+  try {
+    if (journal_.Commit()) observer_.OnCommit(Clock::now() - start);
+  } catch (const DiskFull& full) {
+    if (!free_space_ || !free_space_()) throw;
+    scheduler_.HaltAll(full.what(), now.steady);
+    Queue(now);
+    journal_.Commit();
+  }
+}
+
+std::vector<RunId> RunStore::Retire() {
+  std::vector<RunId> retired;
+  for (const auto& [id, run] : scheduler_.runs()) {
+    // A worker may still be running a lease that no longer counts, which takes one of its slots.
+    if (!IsLive(run) && run.seats.empty() && !journal_.read_only()) retired.push_back(id);
+  }
+  for (const RunId id : retired) {
+    scheduler_.Close(id);
+    books_.erase(id);
+  }
+  return retired;
+}
+
+}  // namespace ballast

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "broker/journal.h"
+#include "broker/scheduler.h"
+
+namespace ballast {
+
+// The two clocks. The first times leases; the second only labels what is stored.
+struct Now {
+  Instant steady;
+  uint64_t unix_us = 0;
+};
+
+// Watches a broker, for logs and metrics.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  // A page that is about to be committed. The run's ledger already has it.
+  virtual void OnPage(const LiveRun& /*run*/, const pb::Page& /*page*/) {}
+  virtual void OnCommit(Duration /*took*/) {}
+  virtual void OnNotice(const Effects::Notice& /*notice*/) {}
+};
+
+// Keeps the scheduler's runs and the journal in step. A run is in the scheduler while anything can
+// still happen to it unasked, and otherwise only in the journal.
+class RunStore {
+ public:
+  // `free_space` is called when the disk is full, and says whether it has made room.
+  RunStore(Journal& journal, Scheduler& scheduler, Observer& observer,
+           std::function<bool()> free_space)
+      : journal_(journal),
+        scheduler_(scheduler),
+        observer_(observer),
+        free_space_(std::move(free_space)) {}
+
+  // These throw an Error for a request that cannot be met.
+  RunId Seal(const pb::Seal& seal, Now now);
+  const LiveRun& Load(RunId id, Now now);
+  void Change(RunId id, const pb::Changed& change, Now now);
+  void Deliver(const pb::Delivered& delivered, Now now);
+  std::vector<pb::RunStatus> Prune(const pb::Prune& prune, Now now);
+  pb::RunStatus Status(RunId id);
+
+  // Makes all that has been decided durable. A full disk stops every run.
+  void Commit(Now now);
+  // Takes the runs that have ended for good out of the scheduler, and returns them.
+  std::vector<RunId> Retire();
+
+  // Of a run in the scheduler: the length of its log, up to its last notable page if so asked.
+  uint64_t Pages(RunId id, bool notable_only) const;
+
+ private:
+  struct Book {
+    pb::RunStatus status;  // The fields that the scheduler does not know.
+    uint64_t notable_pages = 0;
+    bool must_store = false;
+  };
+
+  void RefuseNamesake(std::string_view name, RunId except) const;
+  void Queue(Now now);
+  void QueuePage(RunId id, pb::Page& page, Now now);
+
+  Journal& journal_;
+  Scheduler& scheduler_;
+  Observer& observer_;
+  std::function<bool()> free_space_;
+  std::map<RunId, Book> books_;
+};
+
+}  // namespace ballast

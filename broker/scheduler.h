@@ -1,0 +1,128 @@
+#pragma once
+
+// Decides what runs where. It has no sockets, files or clock: events and the time go in, and
+// effects come out. Its parts are in scheduler.cc (events), dispatch.cc (grants) and health.cc
+// (failures).
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "broker/fleet.h"
+
+namespace ballast {
+
+// What a turn has decided. The pages must be durable before the orders are sent.
+struct Effects {
+  // A grant without its payload, which is in the journal.
+  struct Deal {
+    LeaseId lease;
+    PacketIndex index;
+    uint32_t attempt;
+    std::vector<uint32_t> items;
+  };
+  struct SeatOrders {
+    pb::RunOrders orders;
+    std::vector<Deal> deals;
+  };
+  struct Notice {
+    enum Kind { kJoined, kLeft, kLost, kBenched, kStopped } kind;
+    WorkerId worker;
+    std::string name;  // Of the worker, if any.
+    std::string text;
+  };
+
+  std::map<RunId, pb::Page> pages;
+  std::map<WorkerId, std::map<RunId, SeatOrders>> orders;
+  std::vector<Notice> notices;
+};
+
+class Scheduler {
+ public:
+  explicit Scheduler(Duration lease) : lease_(lease) {}
+
+  // A new run, or one replayed from the journal. Workers that hold its leases get a lease's time to
+  // come back.
+  void Open(RunId id, pb::RunDefinition definition, Ledger ledger, Instant now);
+  // Only for a run that is at rest.
+  void Close(RunId id);
+  void OnChange(RunId id, const pb::Changed& change, Instant now);
+
+  // Opens a worker's session. False if the fleet is full.
+  bool OnHello(WorkerId id, const pb::Hello& hello, Instant now);
+  // From a worker whose session is open. Takes the results out of the report.
+  void OnReport(WorkerId id, pb::Report& report, Instant now);
+  // False if no worker has that name.
+  bool Drain(std::string_view name);
+  void HaltAll(const std::string& reason, Instant now);
+  // Gives up on every worker that has not come back since the start.
+  void LoseAbsent(Instant now);
+
+  // Deals out packets, and returns when it must be called again if nothing else happens.
+  Instant Schedule(Instant now);
+
+  Effects TakeEffects() { return std::exchange(effects_, {}); }
+  // The part of the effects that goes to the journal.
+  std::map<RunId, pb::Page> TakePages() { return std::exchange(effects_.pages, {}); }
+
+  const std::map<RunId, LiveRun>& runs() const { return runs_; }
+  const std::map<WorkerId, Member>& workers() const { return workers_; }
+  const LiveRun* Find(RunId id) const;
+  void Describe(const LiveRun& run, pb::RunStatus& status) const;
+  pb::WorkerStatus Describe(const Member& worker, Instant now) const;
+  pb::Capacity Survey(const pb::Dispatch& dispatch, const pb::Execution& execution) const;
+
+ private:
+  // scheduler.cc
+  pb::Record& Record(const LiveRun& run);
+  pb::Record* LastRecord(const LiveRun& run);
+  Effects::SeatOrders& OrdersFor(WorkerId worker, RunId run);
+  void Reconcile(LiveRun& run, Member& worker, const pb::Hello::Holding& holding, Instant now);
+  void OnRunReport(LiveRun& run, Member& worker, pb::RunReport& report, Instant now);
+  void OnResult(LiveRun& run, Seat& seat, pb::Result& result, Instant now);
+  void StopRivals(LiveRun& run, PacketIndex index, LeaseId winner);
+  void Enforce(LiveRun& run, Seat& seat);
+  void Remove(Member& worker);
+  Seat& SeatOf(LiveRun& run, Member& worker);
+  void FleetChanged();
+
+  // dispatch.cc
+  void ShareHostLoads();
+  void RefreshSeats(LiveRun& run, Instant now);
+  void Offer(Member& worker);
+  static bool HasFreeSlot(const LiveRun& run, const Seat& seat);
+  LiveRun* NextRun();
+  void FillSlot(LiveRun& run, Instant now);
+  static std::optional<PacketIndex> Pick(LiveRun& run, Seat& seat);
+  void Grant(LiveRun& run, Seat& seat, std::span<const PacketIndex> indexes, Instant now);
+  void Widen(LiveRun& run, Seat& seat);
+  bool IsOverShare(const LiveRun& run, const Seat& seat) const;
+  void TopUp(LiveRun& run, Seat& seat, Instant now);
+  void Rebalance(LiveRun& run, Instant now);
+  void Recall(LiveRun& run, Seat& seat);
+  void Rest(LiveRun& run);
+
+  // health.cc
+  void Judge(LiveRun& run, Seat& seat, const pb::Result& result, Instant now);
+  void OnSuccess(LiveRun& run, Seat& seat, Instant now);
+  void OnFailure(LiveRun& run, Seat& seat, const pb::Result& result, Instant now);
+  void RefuseIfNobodyCanStart(LiveRun& run, Instant now);
+  void Halt(LiveRun& run, pb::Mode mode, std::string reason, Instant now);
+  static bool MustSitOut(const LiveRun& run, const Seat& seat, Instant now);
+  void Sweep(Instant now);
+  void SweepRun(LiveRun& run, Instant now);
+  void Lose(Member& worker, Instant now);
+  std::string WhyWaiting(const LiveRun& run) const;
+
+  Duration lease_;
+  std::map<RunId, LiveRun> runs_;
+  std::map<WorkerId, Member> workers_;
+  Effects effects_;
+  bool loads_changed_ = false;
+  uint64_t turn_ = 0;
+  Instant next_sweep_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,290 @@
+#include "common/ledger.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/error.h"
+
+namespace ballast {
+namespace {
+
+// An item's mark: its state, what is to become of it, and its state when it was last granted.
+constexpr uint8_t kStateBits = 0b11;
+constexpr uint8_t kWanted = 0b100;   // Queued for an attempt.
+constexpr uint8_t kLeased = 0b1000;  // Part of the packet's latest lease.
+constexpr int kEarlierShift = 4;
+
+constexpr double kHeaviestFloat = 1e30;
+
+pb::ItemState StateIn(uint8_t mark) { return pb::ItemState(mark & kStateBits); }
+
+uint8_t Unleased(uint8_t mark) { return uint8_t(mark >> kEarlierShift) | kWanted; }
+
+pb::ItemState StateAfter(const pb::Result& result, uint32_t item) {
+  const std::string& items = result.trouble().items();
+  if (!IsAttempt(result.outcome())) return pb::ITEM_NOT_STARTED;
+  if (!items.empty()) return pb::ItemState(items[item]);
+  if (result.outcome() == pb::OUTCOME_DONE) return pb::ITEM_DONE;
+  return result.outcome() == pb::OUTCOME_FAILED ? pb::ITEM_FAILED : pb::ITEM_IN_DOUBT;
+}
+
+uint8_t Summary(const std::vector<uint8_t>& marks) {
+  constexpr std::array<int, 4> kGravity = {1, 0, 2, 3};
+  uint8_t state = pb::ITEM_DONE;
+  uint8_t wanted = 0;
+  for (const uint8_t mark : marks) {
+    if (kGravity[StateIn(mark)] > kGravity[state]) state = StateIn(mark);
+    wanted |= mark & kWanted;
+  }
+  return state | wanted;
+}
+
+}  // namespace
+
+void Ledger::Add(const pb::Chunk& chunk) {
+  Check(chunk.first() == packets());
+  for (const pb::Packet& packet : chunk.packets()) {
+    packets_.push_back({float(std::min(packet.weight(), kHeaviestFloat)), packet.items(), kWanted});
+    weight_ += packets_.back().weight;
+    Tally(PacketIndex{packets() - 1}, +1);
+  }
+}
+
+void Ledger::Apply(const pb::Record& record) {
+  for (const uint32_t index : record.granted().indexes()) {
+    Grant(PacketIndex{index}, WorkerId{record.granted().worker()});
+  }
+  for (const pb::Result& result : record.finished().results()) Finish(result);
+  for (const uint64_t lease : record.lost().leases()) Lose(LeaseId{lease}, record.lost().again());
+  if (record.has_changed()) Change(record.changed());
+}
+
+Ledger::Detail& Ledger::DetailOf(PacketIndex index) {
+  packets_[Raw(index)].detailed = true;
+  return details_[index];
+}
+
+const Ledger::Detail& Ledger::History(PacketIndex index) const {
+  static const Detail kNone;
+  return packets_[Raw(index)].detailed ? details_.at(index) : kNone;
+}
+
+void Ledger::Tally(PacketIndex index, int sign) {
+  const Packet& packet = packets_[Raw(index)];
+  if (packet.mixed) {
+    for (const uint8_t mark : History(index).marks) items_[StateIn(mark)] += sign;
+  } else {
+    items_[StateIn(packet.mark)] += int64_t{sign} * packet.items;
+  }
+  if (packet.mark == pb::ITEM_DONE) done_ += sign;
+  if (packet.held) {
+    held_ += sign;
+  } else if ((packet.mark & kWanted) != 0) {
+    waiting_ += sign;
+  } else {
+    weight_settled_ += sign * double{packet.weight};
+  }
+}
+
+// `rule` maps an item's mark and number to its new mark. It needs the number only if `per_item`.
+template <typename Rule>
+void Ledger::Remark(PacketIndex index, bool per_item, Rule rule) {
+  Packet& packet = packets_[Raw(index)];
+  Tally(index, -1);
+  if (packet.mixed || per_item) {
+    std::vector<uint8_t>& marks = DetailOf(index).marks;
+    if (!packet.mixed) marks.assign(packet.items, packet.mark);
+    for (uint32_t item = 0; item < packet.items; ++item) marks[item] = rule(marks[item], item);
+    packet.mixed = std::ranges::adjacent_find(marks, std::not_equal_to()) != marks.end();
+    packet.mark = packet.mixed ? Summary(marks) : marks.front();
+  } else {
+    packet.mark = rule(packet.mark, 0);
+  }
+  Tally(index, +1);
+}
+
+void Ledger::SetHeld(PacketIndex index, bool held) {
+  Tally(index, -1);
+  packets_[Raw(index)].held = held;
+  Tally(index, +1);
+}
+
+LeaseId Ledger::Grant(PacketIndex index, WorkerId worker) {
+  Check(Raw(index) < packets() && IsWaiting(index));
+  const LeaseId id{next_lease_++};
+  bool whole = true;
+  Remark(index, false, [&](uint8_t mark, uint32_t) -> uint8_t {
+    if ((mark & kWanted) != 0)
+      return uint8_t(StateIn(mark) | kLeased | StateIn(mark) << kEarlierShift);
+    whole &= StateIn(mark) == pb::ITEM_DONE;
+    return StateIn(mark);
+  });
+  SetHeld(index, true);
+  if (packets_[Raw(index)].detailed) {
+    DetailOf(index).latest = id;
+    for (const LeaseId lost : LostLeases(index)) leases_.at(lost).superseded = true;
+  }
+  leases_.try_emplace(id, Lease{index, worker, Attempts(index) + 1, false, false, whole});
+  return id;
+}
+
+bool Ledger::IsSuperseded(const pb::Result& result) const {
+  const Lease& lease = leases_.at(LeaseId{result.lease()});
+  if (!lease.superseded) return false;
+  const bool first_success =
+      result.outcome() == pb::OUTCOME_DONE && lease.whole && StateOf(lease.index) != pb::ITEM_DONE;
+  return !first_success;
+}
+
+void Ledger::Finish(const pb::Result& result) {
+  const auto found = leases_.find(LeaseId{result.lease()});
+  Check(found != leases_.end());
+  const Lease lease = found->second;
+  leases_.erase(found);
+  if (!lease.lost) SetHeld(lease.index, false);
+  if (lease.lost) std::erase(DetailOf(lease.index).lost, LeaseId{result.lease()});
+  if (result.superseded()) return;
+
+  Remark(lease.index, !result.trouble().items().empty(),
+         [&](uint8_t mark, uint32_t item) -> uint8_t {
+           if (lease.superseded) return pb::ITEM_DONE;
+           if ((mark & kLeased) == 0) return mark;
+           const pb::ItemState state = StateAfter(result, item);
+           if (state == pb::ITEM_NOT_STARTED) return Unleased(mark);
+           return uint8_t(state | (state != pb::ITEM_DONE && result.again() ? kWanted : 0));
+         });
+  if (StateOf(lease.index) == pb::ITEM_DONE) return Complete(lease.index);
+
+  // A loss was counted when it happened.
+  const int change = int{IsAttempt(result.outcome())} - int{lease.lost};
+  if (change == 0) return;
+  Detail& detail = DetailOf(lease.index);
+  detail.attempts += change;
+  detail.setbacks = std::max(0, static_cast<int>(detail.setbacks) + change);
+}
+
+// No other attempt of a packet that is done can matter any more.
+void Ledger::Complete(PacketIndex index) {
+  Packet& packet = packets_[Raw(index)];
+  if (!packet.detailed) return;
+  const Detail& detail = History(index);
+  for (const LeaseId lost : detail.lost) leases_.erase(lost);
+  if (packet.held) leases_.at(detail.latest).superseded = true;
+  details_.erase(index);
+  packet.detailed = false;
+}
+
+void Ledger::Lose(LeaseId id, bool again) {
+  const auto found = leases_.find(id);
+  Check(found != leases_.end() && !found->second.lost);
+  const PacketIndex index = found->second.index;
+  SetHeld(index, false);
+  if (found->second.superseded) return leases_.erase(found);
+  found->second.lost = true;
+  Remark(index, false, [&](uint8_t mark, uint32_t) -> uint8_t {
+    if ((mark & kLeased) == 0) return mark;
+    return uint8_t((mark & ~kStateBits) | pb::ITEM_IN_DOUBT | (again ? kWanted : 0));
+  });
+  Detail& detail = DetailOf(index);
+  detail.lost.push_back(id);
+  ++detail.attempts;
+  ++detail.setbacks;
+}
+
+void Ledger::Change(const pb::Changed& change) {
+  mode_ = change.mode();
+  reason_ = change.reason();
+  if (change.token() != 0) change_tokens_.push_back(change.token());
+  if (!change.retry_failed() && !change.retry_in_doubt()) return;
+  // Only a packet with a history can have failed, and Remark adds no history to one that has it.
+  for (auto& [index, detail] : details_) {
+    if (IsHeld(index)) continue;
+    Remark(index, false, [&](uint8_t mark, uint32_t) -> uint8_t {
+      const bool retried = (StateIn(mark) == pb::ITEM_FAILED && change.retry_failed()) ||
+                           (StateIn(mark) == pb::ITEM_IN_DOUBT && change.retry_in_doubt());
+      return retried ? mark | kWanted : mark;
+    });
+    if (IsWaiting(index)) detail.setbacks = 0;
+  }
+}
+
+const Ledger::Lease* Ledger::Find(LeaseId id) const {
+  const auto found = leases_.find(id);
+  return found == leases_.end() ? nullptr : &found->second;
+}
+
+pb::ItemState Ledger::StateOf(PacketIndex index, uint32_t item) const {
+  return packets_[Raw(index)].mixed ? StateIn(History(index).marks.at(item)) : StateOf(index);
+}
+
+pb::ItemState Ledger::StateOf(PacketIndex index) const {
+  return StateIn(packets_[Raw(index)].mark);
+}
+
+bool Ledger::IsWaiting(PacketIndex index) const {
+  return !IsHeld(index) && (packets_[Raw(index)].mark & kWanted) != 0;
+}
+
+bool Ledger::IsHeld(PacketIndex index) const { return packets_[Raw(index)].held; }
+
+std::vector<uint32_t> Ledger::WantedItems(PacketIndex index) const {
+  std::vector<uint32_t> items;
+  if (!packets_[Raw(index)].mixed) return items;
+  const std::vector<uint8_t>& marks = History(index).marks;
+  for (uint32_t item = 0; item < marks.size(); ++item) {
+    if ((marks[item] & kWanted) != 0) items.push_back(item);
+  }
+  return items;
+}
+
+uint32_t Ledger::Setbacks(PacketIndex index) const { return History(index).setbacks; }
+
+uint32_t Ledger::Attempts(PacketIndex index) const { return History(index).attempts; }
+
+std::span<const LeaseId> Ledger::LostLeases(PacketIndex index) const { return History(index).lost; }
+
+bool Ledger::HasSeen(uint64_t change_token) const {
+  return std::ranges::count(change_tokens_, change_token) != 0;
+}
+
+pb::RunState Ledger::State() const {
+  if (mode_ == pb::MODE_PAUSED && waiting_ > 0) return pb::RUN_PAUSED;
+  if (held_ > 0 || (mode_ == pb::MODE_GO && waiting_ > 0)) return pb::RUN_RUNNING;
+  if (done_ == packets()) return pb::RUN_DONE;
+  if (mode_ == pb::MODE_CANCELLED) return pb::RUN_CANCELLED;
+  if (waiting_ == 0) return items_[pb::ITEM_IN_DOUBT] > 0 ? pb::RUN_IN_DOUBT : pb::RUN_FAILED;
+  if (mode_ == pb::MODE_INTERRUPTED) return pb::RUN_INTERRUPTED;
+  return mode_ == pb::MODE_REFUSED ? pb::RUN_REFUSED : pb::RUN_STOPPED;
+}
+
+void Ledger::Describe(pb::RunStatus& status) const {
+  status.set_state(State());
+  status.set_mode(mode_);
+  status.set_reason(reason_);
+  pb::Counts& counts = *status.mutable_counts();
+  counts.set_done(items_[pb::ITEM_DONE]);
+  counts.set_failed(items_[pb::ITEM_FAILED]);
+  counts.set_in_doubt(items_[pb::ITEM_IN_DOUBT]);
+  counts.set_not_started(items_[pb::ITEM_NOT_STARTED]);
+  status.set_packets(packets());
+  status.set_packets_done(done_);
+  status.set_packets_waiting(waiting_);
+  status.set_packets_held(held_);
+  status.set_weight(weight_);
+  status.set_weight_settled(waiting_ + held_ == 0 ? weight_
+                                                  : std::clamp(weight_settled_, 0., weight_));
+}
+
+std::string_view StateName(pb::RunState state) {
+  constexpr std::array<std::string_view, pb::RunState_ARRAYSIZE> kNames = {
+      "running",     "paused",    "done",    "failed", "in_doubt",
+      "interrupted", "cancelled", "stopped", "refused"};
+  return pb::RunState_IsValid(state) ? kNames[state] : "unknown";
+}
+
+std::string_view StateName(pb::ItemState state) {
+  constexpr std::array<std::string_view, 4> kNames = {"not_started", "done", "failed", "in_doubt"};
+  return kNames.at(state);
+}
+
+}  // namespace ballast
