@@ -17,6 +17,7 @@ const std::vector<Verb>& Verbs() {
       // Operate.
 
       // Serve.
+      BrokerVerb(),
 
       // Explain.
       LoadVerb(),
