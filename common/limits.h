@@ -24,6 +24,17 @@ inline constexpr uint32_t kMaxPackets = 1'000'000'000;
 inline constexpr size_t kMaxJobFileBytes = 1 * kMiB;
 inline constexpr std::chrono::days kMaxSpan{36'500};  // Of an option that takes a time.
 
+// Planning.
+inline constexpr uint32_t kMaxItems = kMaxPackets;
+inline constexpr double kMaxWeight = 1e18;                   // Of one row.
+inline constexpr size_t kMaxTitleRows = 100;                 // Above a table's header.
+inline constexpr size_t kMaxArgumentBytes = 128 * kKiB - 1;  // Linux's, for one argument.
+inline constexpr size_t kMaxCommandBytes = 2 * kMiB;         // Linux's, with the environment.
+inline constexpr size_t kEnvironmentBytes = 256 * kKiB;      // Of those, left to the worker's.
+inline constexpr size_t kAutomaticPacketItems = 10'000;      // On average, at most.
+inline constexpr size_t kAutomaticPacketBytes = 8 * kMiB;    // Likewise.
+inline constexpr std::chrono::seconds kDatabaseWait{30};     // For a connection or a lock.
+
 // Fleet.
 inline constexpr size_t kMaxWorkers = 10'000;
 inline constexpr uint32_t kMaxSlots = 4096;  // Of one worker.

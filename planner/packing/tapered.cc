@@ -1,0 +1,87 @@
+// Automatic packing. Every packet costs a start of the program, and every mistake in the weights
+// has to be evened out by the packets that come after it. So each round of packets takes most of
+// the work that is left, and the last is small.
+
+#include <algorithm>
+
+#include "planner/packing/cut.h"
+#include "planner/packing/lowest_first.h"
+
+namespace ballast {
+namespace {
+
+constexpr double kRoundShare = 0.68;      // Of the work that is left.
+constexpr double kLastRoundShare = 0.04;  // Of all the work, at most.
+constexpr double kLeastItemCost = 0.01;   // Of the average item's.
+
+// A unit's share of the work. A key of weight 0 is not free: it still has to run.
+class UnitShares {
+ public:
+  explicit UnitShares(const Units& units) : units_(units) {
+    double weight = 0;
+    double items = 0;
+    for (uint32_t unit = 0; unit < units.size(); ++unit) {
+      weight += units.weight(unit);
+      items += units.items(unit);
+    }
+    least_ = weight > 1e-300 ? kLeastItemCost * weight / items : 1;
+    for (uint32_t unit = 0; unit < units.size(); ++unit) total_ += Cost(unit);
+  }
+
+  double Of(uint32_t unit) const { return Cost(unit) / total_; }
+
+ private:
+  double Cost(uint32_t unit) const {
+    return std::max(units_.weight(unit), least_ * units_.items(unit));
+  }
+
+  const Units& units_;
+  double least_ = 0;
+  double total_ = 0;
+};
+
+}  // namespace
+
+std::vector<double> TaperedShares(uint32_t slots, double most) {
+  std::vector<double> shares;
+  for (double left = 1; left > 1e-9;) {
+    const double round =
+        std::min(left <= kLastRoundShare ? left : left * kRoundShare, most * slots);
+    shares.insert(shares.end(), slots, round / slots);
+    left -= round;
+  }
+  return shares;
+}
+
+// Each unit goes to the packet with the most room. So the heavy ones start at once, and the last
+// packets are made of light ones.
+Cut DealTapered(const Units& units, std::span<const uint32_t> heaviest_first,
+                std::span<const double> shares) {
+  const UnitShares unit_shares(units);
+  std::vector<double> levels(shares.size());
+  std::ranges::transform(shares, levels.begin(), std::negate());
+  LowestFirst packets(levels);
+  std::vector<uint32_t> packet_of(heaviest_first.size());
+  std::ranges::transform(heaviest_first, packet_of.begin(),
+                         [&](uint32_t unit) { return packets.Raise(unit_shares.Of(unit)); });
+  return CutByAssignment(heaviest_first, packet_of, shares.size());
+}
+
+// A packet closes before a unit that would be more than half outside its share.
+Cut CutTapered(const Units& units, std::vector<uint32_t> order, std::span<const double> shares) {
+  const UnitShares unit_shares(units);
+  Cut cut{.units = std::move(order)};
+  double taken = 0;
+  for (uint32_t place = 0; place < cut.units.size(); ++place) {
+    const double share = unit_shares.Of(cut.units[place]);
+    if (place > 0 && taken + share / 2 > shares[std::min(cut.size(), shares.size() - 1)]) {
+      cut.ends.push_back(place);
+      taken = 0;
+    }
+    taken += share;
+  }
+  cut.ends.push_back(uint32_t(cut.units.size()));
+  return cut;
+}
+
+}  // namespace ballast

@@ -1,0 +1,158 @@
+#include "planner/source/cell_splitter.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "planner/source/cell_text.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace ballast {
+namespace {
+
+// A bit for each of the 32 bytes at `text` that is `wanted`.
+inline uint32_t MaskOf(const char* text, char wanted) {
+#ifdef __SSE2__
+  const auto half = [&](const char* start) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(start));
+    return uint32_t(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted))));
+  };
+  return half(text) | half(text + 16) << 16;
+#else
+  uint32_t mask = 0;
+  for (int i = 0; i < 32; ++i) mask |= uint32_t{text[i] == wanted} << i;
+  return mask;
+#endif
+}
+
+std::string_view WithoutReturns(std::string_view cell) {
+  while (cell.ends_with('\r')) cell.remove_suffix(1);
+  return cell;
+}
+
+// The first quote from `place` on that is not doubled.
+size_t ClosingQuote(std::string_view text, size_t place, bool& escapes) {
+  for (;; place += 2) {
+    place = text.find('"', place);
+    if (place == std::string::npos || text[place + 1] != '"') return place;
+    escapes = true;
+  }
+}
+
+}  // namespace
+
+bool CellSplitter::blank() const {
+  return std::ranges::all_of(cells(), [](std::string_view cell) { return Unpadded(cell).empty(); });
+}
+
+// The fast path. It gives up on a row that holds a quote.
+bool CellSplitter::SplitUnquoted(std::string_view text) {
+  const char delimiter = delimiter_[0];
+  const char line_end = line_end_;
+  const char* start = text.data();
+  size_t count = 0;
+  for (const char* at = start;; at += kVectorBytes) {
+    const uint32_t ends = MaskOf(at, line_end);
+    const uint32_t in_row = ~ends & (ends - 1);
+    if ((MaskOf(at, '"') & in_row) != 0) return false;
+    if (cells_.size() <= count + kVectorBytes) cells_.resize(2 * cells_.size());
+    std::string_view* cells = cells_.data();
+    for (uint32_t marks = MaskOf(at, delimiter) & in_row; marks != 0; marks &= marks - 1) {
+      const char* end = at + std::countr_zero(marks);
+      cells[count++] = {start, end};
+      start = end + 1;
+    }
+    if (ends == 0) continue;
+    const char* end = at + std::countr_zero(ends);
+    cells[count] = WithoutReturns({start, end});
+    count_ = count + 1;
+    bytes_ = end + 1 - text.data();
+    return true;
+  }
+}
+
+CellSplitter::Outcome CellSplitter::SplitQuoted(std::string_view text, bool last) {
+  count_ = bytes_ = quoted_tabs_ = 0;
+  if (!unescaped_.empty()) unescaped_.clear();
+  for (;; bytes_ += delimiter_.size()) {
+    const Outcome outcome = TakeCell(text, last);
+    if (outcome != Outcome::kRow) return outcome;
+    if (text[bytes_] == line_end_) break;
+  }
+  ++bytes_;
+  if (quoted_tabs_ > 0) PreferUnquotedLine(text);
+  return Outcome::kRow;
+}
+
+// Takes the cell at bytes_, and moves that to the delimiter or line end after it.
+CellSplitter::Outcome CellSplitter::TakeCell(std::string_view text, bool last) {
+  const bool tabs = delimiter_[0] == '\t';
+  const auto pads = [&](char c) { return c == ' ' && delimiter_[0] != ' ' && !tabs; };
+  size_t open = bytes_;
+  while (pads(text[open])) ++open;
+  if (text[open] != '"') {
+    TakePlainCell(text);
+    return Outcome::kRow;
+  }
+  bool escapes = false;
+  const size_t close = ClosingQuote(text, open + 1, escapes);
+  if (close == std::string::npos && !last) return Outcome::kNeedsMore;
+  const std::string_view inside = text.substr(open + 1, close - open - 1);
+  if (close != std::string::npos) {
+    size_t after = close + 1;
+    while (text[after] != line_end_ && (text[after] == '\r' || pads(text[after]))) ++after;
+    if (text[after] == line_end_ || AtDelimiter(text, after)) {
+      TakeQuotedCell(inside, escapes);
+      bytes_ = after;
+      return Outcome::kRow;
+    }
+  }
+  // In "Big" Bob the quotes are text, since no reading of them moves the end of a cell or row.
+  const bool matters = !tabs && (inside.find(line_end_) != std::string::npos ||
+                                 inside.find(delimiter_) != std::string::npos);
+  if (matters) return Outcome::kUnclosedQuote;
+  TakePlainCell(text);
+  return Outcome::kRow;
+}
+
+bool CellSplitter::AtDelimiter(std::string_view text, size_t place) const {
+  return text[place] == delimiter_[0] &&
+         (delimiter_.size() == 1 || text.substr(place).starts_with(delimiter_));
+}
+
+void CellSplitter::TakePlainCell(std::string_view text) {
+  size_t end = bytes_;
+  while (text[end] != line_end_ && !AtDelimiter(text, end)) ++end;
+  const std::string_view cell = text.substr(bytes_, end - bytes_);
+  Push(text[end] == line_end_ ? WithoutReturns(cell) : cell);
+  bytes_ = end;
+}
+
+void CellSplitter::TakeQuotedCell(std::string_view inside, bool escapes) {
+  lines_ += std::ranges::count(inside, line_end_);
+  if (delimiter_[0] == '\t') quoted_tabs_ += std::ranges::count(inside, '\t');
+  if (!escapes) return Push(inside);
+  std::string& cell = unescaped_.emplace_back();
+  for (size_t i = 0; i < inside.size(); i += inside[i] == '"' ? 2 : 1) cell += inside[i];
+  Push(cell);
+}
+
+// In a file that uses no quoting, "Big in one cell and 12" in a later one look like one quoted
+// cell. They are text if the first line is a whole row without them, and with them the row is not
+// whole, or swallows another's worth of tabs.
+void CellSplitter::PreferUnquotedLine(std::string_view text) {
+  const std::string_view line = text.substr(0, text.find(line_end_));
+  if (size_t(std::ranges::count(line, '\t')) + 1 != width_) return;
+  if (count_ == width_ && quoted_tabs_ + 1 < width_) return;
+  lines_ = 1;
+  for (count_ = bytes_ = 0; bytes_ <= line.size(); ++bytes_) TakePlainCell(text);
+}
+
+void CellSplitter::Push(std::string_view cell) {
+  if (count_ == cells_.size()) cells_.resize(2 * count_);
+  cells_[count_++] = cell;
+}
+
+}  // namespace ballast

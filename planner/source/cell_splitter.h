@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ballast {
+
+// Splits the rows of a table into cells.
+class CellSplitter {
+ public:
+  enum class Outcome : uint8_t {
+    kRow,
+    kNeedsMore,      // A quoted cell goes on past the end of the text.
+    kUnclosedQuote,  // It never ends, or not where a cell does.
+  };
+
+  CellSplitter(std::string_view delimiter, char line_end)
+      : delimiter_(delimiter), line_end_(line_end), cells_(kVectorBytes + 1) {}
+
+  // Tells quotes that are text from those that are not, where tabs part the cells.
+  void ExpectWidth(size_t cells) { width_ = cells; }
+
+  // Splits the first row of `text`, which is whole lines and then TextInput::kPadding bytes that
+  // may be read. With `last`, no more text can follow.
+  Outcome Split(std::string_view text, bool last) {
+    lines_ = 1;
+    return delimiter_.size() == 1 && SplitUnquoted(text) ? Outcome::kRow : SplitQuoted(text, last);
+  }
+
+  // These describe the latest row. After kUnclosedQuote, lines() goes up to the opening quote.
+  std::span<const std::string_view> cells() const { return {cells_.data(), count_}; }
+  size_t bytes() const { return bytes_; }
+  uint64_t lines() const { return lines_; }
+  bool blank() const;
+
+  const std::string& delimiter() const { return delimiter_; }
+
+ private:
+  static constexpr size_t kVectorBytes = 32;
+
+  bool SplitUnquoted(std::string_view text);
+  Outcome SplitQuoted(std::string_view text, bool last);
+  Outcome TakeCell(std::string_view text, bool last);
+  void TakePlainCell(std::string_view text);
+  void TakeQuotedCell(std::string_view inside, bool escapes);
+  bool AtDelimiter(std::string_view text, size_t place) const;
+  void PreferUnquotedLine(std::string_view text);
+  void Push(std::string_view cell);
+
+  std::string delimiter_;
+  char line_end_;
+  size_t width_ = 0;
+  std::vector<std::string_view> cells_;  // Only the first count_ are in use.
+  size_t count_ = 0;
+  size_t bytes_ = 0;
+  uint64_t lines_ = 0;
+  size_t quoted_tabs_ = 0;
+  std::deque<std::string> unescaped_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,34 @@
+#pragma once
+
+// The sources of rows. Each reads to its end or throws an Error.
+
+#include "planner/source/row_feed.h"
+#include "planner/source/text_input.h"
+
+namespace ballast {
+
+// False for a plain command.
+bool HasSource(const pb::Selection& selection);
+
+// Reads whichever source the feed's job names.
+void ReadSource(RowFeed& feed);
+
+// Reads a file, standard input or a selector's output in the format that the job asks for, or else
+// that the extension of `name` suggests.
+void ReadText(ReadBytes read, std::string_view name, RowFeed& feed);
+
+void ReadLines(ReadBytes read, RowFeed& feed);
+// `delimiter` is the one to take where the table itself shows none.
+void ReadTable(ReadBytes read, std::string_view delimiter, RowFeed& feed);
+void ReadJsonLines(ReadBytes read, RowFeed& feed);
+void ReadFileTree(RowFeed& feed);
+void ReadSelector(RowFeed& feed);
+void ReadSqlite(const std::string& path, RowFeed& feed);
+void ReadPostgres(const std::string& url, RowFeed& feed);
+
+// For a source whose rows are bare keys: throws an Error if the job names a column.
+void RefuseColumns(const RowFeed& feed, std::string_view source);
+// Adds such a row. `scratch` is any string.
+void AddBareKey(Row row, char line_end, std::string& scratch, RowFeed& feed);
+
+}  // namespace ballast

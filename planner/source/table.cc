@@ -1,0 +1,129 @@
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "planner/source/cell_splitter.h"
+#include "planner/source/cell_text.h"
+#include "planner/source/columns.h"
+#include "planner/source/sources.h"
+#include "planner/source/table_layout.h"
+
+namespace ballast {
+namespace {
+
+class TableReader {
+ public:
+  TableReader(TextInput& input, TableLayout layout, RowFeed& feed)
+      : input_(input),
+        layout_(std::move(layout)),
+        feed_(feed),
+        splitter_(layout_.delimiter, input.line_end()),
+        labels_(
+            JsonLabels(std::vector<std::string_view>(layout_.names.begin(), layout_.names.end()))) {
+    splitter_.ExpectWidth(layout_.width);
+    feed.SetDelimiter(layout_.delimiter);
+    if (feed.form() == RowForm::kText) feed.facts().header = layout_.header;
+    for (size_t role = 0; role < kRoles; ++role) {
+      if (layout_.columns[role] == kNoColumn) continue;
+      roles_.push_back(Role(role));
+      needed_ = std::max(needed_, layout_.columns[role] + 1);
+    }
+  }
+
+  void ReadRows() {
+    row_.line = layout_.line;
+    std::string_view rest = layout_.rest;
+    for (ReadBlock(rest); !input_.done(); ReadBlock(rest)) {
+      rest = input_.Next(rest.size(), row_.line);
+    }
+  }
+
+ private:
+  // Leaves in `rest` the start of a row that goes on in the next block.
+  void ReadBlock(std::string_view& rest) {
+    while (!rest.empty()) {
+      const auto outcome = splitter_.Split(rest, input_.done() || rest.size() > kMaxRowBytes);
+      if (outcome == CellSplitter::Outcome::kNeedsMore) return;
+      if (outcome == CellSplitter::Outcome::kUnclosedQuote) {
+        feed_.Refuse(
+            row_.line + splitter_.lines() - 1,
+            "a quote is not closed where its cell ends; inside quotes, write a quote twice");
+      }
+      if (splitter_.bytes() > kMaxRowBytes) feed_.RefuseLongRow(row_.line);
+      row_.text = rest.substr(0, splitter_.bytes());
+      AddRow();
+      rest.remove_prefix(splitter_.bytes());
+      row_.line += splitter_.lines();
+    }
+  }
+
+  void AddRow() {
+    const std::span<const std::string_view> cells = splitter_.cells();
+    if (cells.size() != layout_.width || cells.size() < needed_) [[unlikely]] {
+      if (splitter_.blank()) return;
+      CheckUnevenRow();
+    }
+    for (const Role role : roles_) {
+      const size_t column = layout_.columns[role];
+      row_.values[role] = column < cells.size() ? cells[column] : std::string_view();
+    }
+    // Only a key that is empty or starts with padding can be part of a blank row.
+    const std::string_view key = row_.values[kKeyRole];
+    if ((key.empty() || static_cast<signed char>(key[0]) <= ' ') && splitter_.blank()) return;
+    if (feed_.form() == RowForm::kJson) row_.text = AsJson(cells);
+    feed_.Add(row_);
+  }
+
+  // Spreadsheets drop empty cells from the end of a row, or add some. But a value beyond the header
+  // means that the cells have shifted.
+  void CheckUnevenRow() const {
+    const std::span<const std::string_view> cells = splitter_.cells();
+    for (const Role role : {kKeyRole, kWeightRole, kIdRole}) {
+      const size_t column = layout_.columns[role];
+      if (column == kNoColumn || column < cells.size()) continue;
+      feed_.Refuse(row_.line,
+                   fmt::format("the row has {}, too few for {} in column {}",
+                               Counted(cells.size(), "cell"), kRoleOptions[role], column + 1));
+    }
+    if (layout_.names.empty()) return;
+    for (size_t column = layout_.width; column < cells.size(); ++column) {
+      if (Unpadded(cells[column]).empty()) continue;
+      feed_.Refuse(
+          row_.line,
+          fmt::format("the row has {} cells but the header {}; put a cell that holds {} in "
+                      "quotes, or set --delimiter",
+                      cells.size(), layout_.width, Quoted(layout_.delimiter)));
+    }
+  }
+
+  // An object of strings, or without a header an array of them.
+  std::string_view AsJson(std::span<const std::string_view> cells) {
+    const bool array = labels_.empty();
+    json_.clear();
+    for (size_t column = 0; column < (array ? cells.size() : labels_.size()); ++column) {
+      json_ += !array ? std::string_view(labels_[column]) : column == 0 ? "[" : ",";
+      AppendJsonString(json_, column < cells.size() ? cells[column] : "");
+    }
+    return json_ += array ? ']' : '}';
+  }
+
+  TextInput& input_;
+  TableLayout layout_;
+  RowFeed& feed_;
+  CellSplitter splitter_;
+  std::vector<std::string> labels_;
+  std::vector<Role> roles_;
+  size_t needed_ = 0;  // Cells that a row must have to hold every role.
+  Row row_;
+  std::string json_;
+};
+
+}  // namespace
+
+void ReadTable(ReadBytes read, std::string_view delimiter, RowFeed& feed) {
+  TextInput input(std::move(read), TextInput::Kind::kUtf8, feed);
+  std::optional<TableLayout> layout = FindTableLayout(input, delimiter, feed);
+  if (layout) TableReader(input, std::move(*layout), feed).ReadRows();
+}
+
+}  // namespace ballast

@@ -1,0 +1,198 @@
+#include "planner/source/table_layout.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "planner/source/cell_splitter.h"
+#include "planner/source/columns.h"
+
+namespace ballast {
+namespace {
+
+constexpr size_t kSampledRows = 20;
+
+// One way to read a row near the top of a table.
+struct RowReading {
+  std::string delimiter;
+  std::vector<std::string> cells;
+  size_t start = 0;
+  size_t end = 0;
+  size_t columns_held = 0;
+
+  std::vector<std::string_view> views() const { return {cells.begin(), cells.end()}; }
+};
+
+// Reads the top of a table in several ways, keeping all of it in one block.
+class TableTop {
+ public:
+  TableTop(TextInput& input, std::string_view usual, const RowFeed& feed)
+      : input_(input), feed_(feed), text_(input.Next(0, 1)), usual_(usual) {
+    const std::string& given = feed.job().selection().delimiter();
+    if (given.find_first_of("\"\r\n") != std::string::npos) {
+      Fail("--delimiter cannot be a quote or a line break");
+    }
+    if (!given.empty()) usual_ = given == "\\t" || given == "tab" ? "\t" : given;
+    delimiters_ = {usual_};
+    for (const char* other : {"\t", ";", "|", ","}) {
+      if (given.empty() && other != usual_) delimiters_.emplace_back(other);
+    }
+    for (size_t role = 0; role < kRoles; ++role) {
+      if (!feed.column(Role(role)).empty()) wanted_.push_back(feed.column(Role(role)));
+    }
+  }
+
+  std::optional<TableLayout> WithHeader() {
+    std::optional<RowReading> nearest;
+    size_t place = 0;
+    for (size_t tried = 0; tried <= kMaxTitleRows && SkipBlankRows(place); ++tried) {
+      RowReading row = BestReading(place);
+      if (!wanted_.empty() && row.columns_held == wanted_.size())
+        return LayoutUnder(PastTitle(row));
+      // Whatever a title's quotes mean, the next line may be the header.
+      place = text_.find(input_.line_end(), place) + 1;
+      if (!nearest || Merit(row) > Merit(*nearest)) nearest = std::move(row);
+    }
+    if (!nearest) return std::nullopt;
+    return LayoutUnder(*nearest);  // Throws, naming the column that it lacks.
+  }
+
+  std::optional<TableLayout> WithoutHeader() {
+    size_t place = 0;
+    if (!SkipBlankRows(place)) return std::nullopt;
+    TableLayout layout{.delimiter = SteadyDelimiter(place)};
+    layout.width = Read(place, layout.delimiter).cells.size();
+    for (size_t role = 0; role < kRoles; ++role) layout.columns[role] = NumberedColumn(Role(role));
+    layout.rest = text_;
+    return layout;
+  }
+
+ private:
+  static std::pair<size_t, size_t> Merit(const RowReading& row) {
+    return {row.columns_held, row.cells.size()};
+  }
+
+  bool Extend() {
+    if (input_.done() || text_.size() > kMaxRowBytes) return false;
+    text_ = input_.Next(text_.size(), 1);
+    return true;
+  }
+
+  // False at the end of the input.
+  bool SkipBlankRows(size_t& place) {
+    while (place < text_.size() || (Extend() && place < text_.size())) {
+      const size_t end = text_.find(input_.line_end(), place) + 1;
+      if (text_.find_first_not_of(" \t\r\n,;|", place) < end) return true;
+      place = end;
+    }
+    if (!input_.done())
+      Fail("{} starts with more than {} MiB of titles and blank rows", feed_.origin(),
+           kMaxRowBytes / kMiB);
+    return false;
+  }
+
+  // A row that cannot be read in this way has no cells.
+  RowReading Read(size_t place, const std::string& delimiter) {
+    CellSplitter splitter(delimiter, input_.line_end());
+    auto outcome = splitter.Split(text_.substr(place), false);
+    while (outcome == CellSplitter::Outcome::kNeedsMore) {
+      const bool last = !Extend();
+      outcome = splitter.Split(text_.substr(place), last);
+    }
+    RowReading row{.delimiter = delimiter, .start = place, .end = place};
+    if (outcome != CellSplitter::Outcome::kRow) return row;
+    row.end += splitter.bytes();
+    if (splitter.bytes() > kMaxRowBytes) feed_.RefuseLongRow(LineOf(place));
+    row.cells.assign(splitter.cells().begin(), splitter.cells().end());
+    return row;
+  }
+
+  RowReading BestReading(size_t place) {
+    RowReading best{.delimiter = usual_, .start = place};
+    for (const std::string& delimiter : delimiters_) {
+      RowReading row = Read(place, delimiter);
+      const std::vector<std::string_view> names = row.views();
+      for (const std::string& name : wanted_) row.columns_held += HoldsColumn(names, name) ? 1 : 0;
+      if (Merit(row) > Merit(best)) best = std::move(row);
+    }
+    return best;
+  }
+
+  // The title "Customer" holds the column asked for, but so does the wider row below it.
+  RowReading PastTitle(const RowReading& row) {
+    size_t place = row.end;
+    const auto filled = [](const RowReading& reading) {
+      return std::ranges::count_if(reading.cells, [](const auto& cell) { return !cell.empty(); });
+    };
+    if (filled(row) > 1 || !SkipBlankRows(place)) return row;
+    const RowReading below = BestReading(place);
+    return below.columns_held == wanted_.size() && filled(below) > 1 ? below : row;
+  }
+
+  TableLayout LayoutUnder(const RowReading& row) const {
+    if (row.cells.empty()) feed_.Refuse(LineOf(row.start), "a quote in the header is not closed");
+    if (feed_.column(kKeyRole).empty()) {
+      Fail("{} is a table, so --key must name one of its columns: {}", feed_.origin(),
+           ListOfNames(row.views()));
+    }
+    return {.delimiter = row.delimiter,
+            .names = row.cells,
+            .columns = FindColumns(row.views(), feed_),
+            .width = row.cells.size(),
+            .header = std::string(text_.substr(row.start, row.end - row.start)),
+            .rest = text_.substr(row.end),
+            .line = LineOf(row.end)};
+  }
+
+  // The one that parts each of the first rows. The comma comes last, as it may be a decimal mark.
+  std::string SteadyDelimiter(size_t first) {
+    std::vector<std::string> candidates = delimiters_;
+    std::ranges::stable_partition(candidates, [](const auto& one) { return one != ","; });
+    if (usual_ == "\t") return usual_;
+    for (const std::string& delimiter : candidates) {
+      size_t place = first;
+      bool steady = true;
+      for (size_t rows = 0; steady && rows < kSampledRows && SkipBlankRows(place); ++rows) {
+        const RowReading row = Read(place, delimiter);
+        steady = row.cells.size() > 1;
+        place = row.end;
+      }
+      if (steady) return delimiter;
+    }
+    return BestReading(first).delimiter;
+  }
+
+  size_t NumberedColumn(Role role) const {
+    const std::string& text = feed_.column(role);
+    if (text.empty()) return role == kKeyRole ? 0 : kNoColumn;
+    uint32_t number = 0;
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, number).ptr != end || number == 0) {
+      Fail("with --no-header, {} takes a column's number from 1, not {}", kRoleOptions[role],
+           Quoted(text));
+    }
+    return number - 1;
+  }
+
+  uint64_t LineOf(size_t place) const {
+    return 1 + std::ranges::count(text_.substr(0, place), input_.line_end());
+  }
+
+  TextInput& input_;
+  const RowFeed& feed_;
+  std::string_view text_;
+  std::string usual_;
+  std::vector<std::string> delimiters_;
+  std::vector<std::string> wanted_;
+};
+
+}  // namespace
+
+std::optional<TableLayout> FindTableLayout(TextInput& input, std::string_view usual,
+                                           const RowFeed& feed) {
+  TableTop top(input, usual, feed);
+  return feed.job().selection().no_header() ? top.WithoutHeader() : top.WithHeader();
+}
+
+}  // namespace ballast

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "planner/source/row_feed.h"
+#include "planner/source/text_input.h"
+
+namespace ballast {
+
+// What the top of a table says about the rest.
+struct TableLayout {
+  std::string delimiter;
+  std::vector<std::string> names;  // Empty under --no-header.
+  PerRole<size_t> columns{};       // From 0, or kNoColumn.
+  size_t width = 0;                // The cells of the header, or else of the first row.
+  std::string header;              // Its text, with its line end.
+  std::string_view rest;           // Of the input's latest block: the rows start here,
+  uint64_t line = 1;               // on this line.
+};
+
+// Reads up to the first row. Empty if the input holds nothing but blank rows. `usual` is the
+// delimiter to take where the table shows none.
+std::optional<TableLayout> FindTableLayout(TextInput& input, std::string_view usual,
+                                           const RowFeed& feed);
+
+}  // namespace ballast
