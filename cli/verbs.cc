@@ -11,6 +11,7 @@ namespace ballast {
 const std::vector<Verb>& Verbs() {
   static const std::vector<Verb> verbs = {
       // Work.
+      PlanVerb(),
 
       // Look.
 

@@ -39,7 +39,6 @@ Carrier::Carrier(const pb::Execution& execution)
   for (const auto* words : {&execution.read(), &execution.command(), &execution.write()}) {
     const CommandTemplate command(*words);
     if (command.empty()) continue;
-    command.Validate();
     // The keys in the middle count for {keys} alone, not for {from} and {to}.
     const uint64_t two = ExecBytes(CommandWith(command, {"", ""}));
     const uint64_t three = ExecBytes(CommandWith(command, {"", "", ""}));

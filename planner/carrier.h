@@ -24,7 +24,6 @@ class Carrier {
     }
   };
 
-  // Throws an Error for placeholders that cannot go together.
   explicit Carrier(const pb::Execution& execution);
 
   bool Uses(Placeholder placeholder) const;

@@ -56,7 +56,6 @@ void Plan::State::DescribePlainCommand(const Carrier& carrier) {
 }
 
 void Plan::State::Build(const Carrier& carrier, uint32_t slots) {
-  Packets::CheckOptions(job, carrier);
   pb::Phases& phases = *summary.mutable_phases();
   PhaseClock clock;
   RowFeed feed(job, [&](const RowBatch& batch) { worklist.Add(batch); });

@@ -42,17 +42,6 @@ Units RangeBlocks(const Worklist& worklist, KeyOrder order) {
 
 }  // namespace
 
-void Packets::CheckOptions(const pb::Job& job, const Carrier& carrier) {
-  if (carrier.UsesRange() && carrier.Uses(Placeholder::kKey)) {
-    Fail("{{}} runs a stage once per key, so another stage cannot use {{from}} or {{to}}");
-  }
-  if (job.packing().packets() > 0 && HasLimits(job.packing()) && !carrier.UsesRange()) {
-    Fail(
-        "--packets fixes the number of packets, so it cannot go with --packet-items or "
-        "--packet-weight");
-  }
-}
-
 Packets::Packets(const Input& input) : worklist_(input.worklist) {
   const pb::Packing& packing = input.job.packing();
   mode_ = input.carrier.UsesRange()               ? "ranges"

@@ -25,9 +25,6 @@ class Packets {
     bool integer_column;
   };
 
-  // Throws an Error for options that cannot go together.
-  static void CheckOptions(const pb::Job& job, const Carrier& carrier);
-
   explicit Packets(const Input& input);
 
   uint32_t size() const { return uint32_t(cut_.size()); }

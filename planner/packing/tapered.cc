@@ -3,6 +3,7 @@
 // the work that is left, and the last is small.
 
 #include <algorithm>
+#include <cmath>
 
 #include "planner/packing/cut.h"
 #include "planner/packing/lowest_first.h"
@@ -10,9 +11,16 @@
 namespace ballast {
 namespace {
 
-constexpr double kRoundShare = 0.68;      // Of the work that is left.
-constexpr double kLastRoundShare = 0.04;  // Of all the work, at most.
-constexpr double kLeastItemCost = 0.01;   // Of the average item's.
+// A round's packets fall evenly from `first` to `last`, as shares of one slot's work. Falling
+// within a round gives the smaller packets to the slots that are late. The numbers come from
+// simulating weights that are off by 30%, on a program whose start takes 1% of the run.
+struct TaperRound {
+  double first;
+  double last;
+};
+constexpr TaperRound kTaperRounds[] = {{0.80, 0.50}, {0.30, 0.22}, {0.125, 0.027}, {0.026, 0.002}};
+
+constexpr double kLeastItemCost = 0.01;  // Of the average item's.
 
 // A unit's share of the work. A key of weight 0 is not free: it still has to run.
 class UnitShares {
@@ -44,11 +52,14 @@ class UnitShares {
 
 std::vector<double> TaperedShares(uint32_t slots, double most) {
   std::vector<double> shares;
-  for (double left = 1; left > 1e-9;) {
-    const double round =
-        std::min(left <= kLastRoundShare ? left : left * kRoundShare, most * slots);
-    shares.insert(shares.end(), slots, round / slots);
-    left -= round;
+  double left = 1;
+  for (; left * kTaperRounds[0].first > most * slots; left -= most * slots) {
+    shares.insert(shares.end(), slots, most);
+  }
+  for (const auto [first, last] : kTaperRounds) {
+    for (uint32_t slot = 0; slot < slots; ++slot) {
+      shares.push_back(std::lerp(first, last, (slot + 0.5) / slots) * left / slots);
+    }
   }
   return shares;
 }

@@ -49,7 +49,7 @@ bool CellSplitter::blank() const {
 
 // The fast path. It gives up on a row that holds a quote.
 bool CellSplitter::SplitUnquoted(std::string_view text) {
-  const char delimiter = delimiter_[0];
+  const char delimiter = delimiter_;
   const char line_end = line_end_;
   const char* start = text.data();
   size_t count = 0;
@@ -76,7 +76,7 @@ bool CellSplitter::SplitUnquoted(std::string_view text) {
 CellSplitter::Outcome CellSplitter::SplitQuoted(std::string_view text, bool last) {
   count_ = bytes_ = quoted_tabs_ = 0;
   if (!unescaped_.empty()) unescaped_.clear();
-  for (;; bytes_ += delimiter_.size()) {
+  for (;; ++bytes_) {
     const Outcome outcome = TakeCell(text, last);
     if (outcome != Outcome::kRow) return outcome;
     if (text[bytes_] == line_end_) break;
@@ -88,8 +88,8 @@ CellSplitter::Outcome CellSplitter::SplitQuoted(std::string_view text, bool last
 
 // Takes the cell at bytes_, and moves that to the delimiter or line end after it.
 CellSplitter::Outcome CellSplitter::TakeCell(std::string_view text, bool last) {
-  const bool tabs = delimiter_[0] == '\t';
-  const auto pads = [&](char c) { return c == ' ' && delimiter_[0] != ' ' && !tabs; };
+  const bool tabs = delimiter_ == '\t';
+  const auto pads = [&](char c) { return c == ' ' && delimiter_ != ' ' && !tabs; };
   size_t open = bytes_;
   while (pads(text[open])) ++open;
   if (text[open] != '"') {
@@ -103,7 +103,7 @@ CellSplitter::Outcome CellSplitter::TakeCell(std::string_view text, bool last) {
   if (close != std::string::npos) {
     size_t after = close + 1;
     while (text[after] != line_end_ && (text[after] == '\r' || pads(text[after]))) ++after;
-    if (text[after] == line_end_ || AtDelimiter(text, after)) {
+    if (text[after] == line_end_ || text[after] == delimiter_) {
       TakeQuotedCell(inside, escapes);
       bytes_ = after;
       return Outcome::kRow;
@@ -117,14 +117,9 @@ CellSplitter::Outcome CellSplitter::TakeCell(std::string_view text, bool last) {
   return Outcome::kRow;
 }
 
-bool CellSplitter::AtDelimiter(std::string_view text, size_t place) const {
-  return text[place] == delimiter_[0] &&
-         (delimiter_.size() == 1 || text.substr(place).starts_with(delimiter_));
-}
-
 void CellSplitter::TakePlainCell(std::string_view text) {
   size_t end = bytes_;
-  while (text[end] != line_end_ && !AtDelimiter(text, end)) ++end;
+  while (text[end] != line_end_ && text[end] != delimiter_) ++end;
   const std::string_view cell = text.substr(bytes_, end - bytes_);
   Push(text[end] == line_end_ ? WithoutReturns(cell) : cell);
   bytes_ = end;
@@ -132,7 +127,7 @@ void CellSplitter::TakePlainCell(std::string_view text) {
 
 void CellSplitter::TakeQuotedCell(std::string_view inside, bool escapes) {
   lines_ += std::ranges::count(inside, line_end_);
-  if (delimiter_[0] == '\t') quoted_tabs_ += std::ranges::count(inside, '\t');
+  if (delimiter_ == '\t') quoted_tabs_ += std::ranges::count(inside, '\t');
   if (!escapes) return Push(inside);
   std::string& cell = unescaped_.emplace_back();
   for (size_t i = 0; i < inside.size(); i += inside[i] == '"' ? 2 : 1) cell += inside[i];

@@ -18,7 +18,7 @@ class CellSplitter {
     kUnclosedQuote,  // It never ends, or not where a cell does.
   };
 
-  CellSplitter(std::string_view delimiter, char line_end)
+  CellSplitter(char delimiter, char line_end)
       : delimiter_(delimiter), line_end_(line_end), cells_(kVectorBytes + 1) {}
 
   // Tells quotes that are text from those that are not, where tabs part the cells.
@@ -28,7 +28,7 @@ class CellSplitter {
   // may be read. With `last`, no more text can follow.
   Outcome Split(std::string_view text, bool last) {
     lines_ = 1;
-    return delimiter_.size() == 1 && SplitUnquoted(text) ? Outcome::kRow : SplitQuoted(text, last);
+    return SplitUnquoted(text) ? Outcome::kRow : SplitQuoted(text, last);
   }
 
   // These describe the latest row. After kUnclosedQuote, lines() goes up to the opening quote.
@@ -36,8 +36,6 @@ class CellSplitter {
   size_t bytes() const { return bytes_; }
   uint64_t lines() const { return lines_; }
   bool blank() const;
-
-  const std::string& delimiter() const { return delimiter_; }
 
  private:
   static constexpr size_t kVectorBytes = 32;
@@ -47,11 +45,10 @@ class CellSplitter {
   Outcome TakeCell(std::string_view text, bool last);
   void TakePlainCell(std::string_view text);
   void TakeQuotedCell(std::string_view inside, bool escapes);
-  bool AtDelimiter(std::string_view text, size_t place) const;
   void PreferUnquotedLine(std::string_view text);
   void Push(std::string_view cell);
 
-  std::string delimiter_;
+  char delimiter_;
   char line_end_;
   size_t width_ = 0;
   std::vector<std::string_view> cells_;  // Only the first count_ are in use.

@@ -27,9 +27,9 @@ std::optional<double> ParseWeight(std::string_view text) {
 
 // Where semicolons part the cells, the comma is the decimal mark. Elsewhere 1,234 could be either
 // of two numbers, and only what cannot be a group of thousands passes.
-std::optional<double> ParseDecimalComma(std::string_view text, std::string_view delimiter) {
+std::optional<double> ParseDecimalComma(std::string_view text, char delimiter) {
   const size_t comma = text.find(',');
-  if (comma == std::string::npos || (delimiter != ";" && text.size() - comma == 4)) return {};
+  if (comma == std::string::npos || (delimiter != ';' && text.size() - comma == 4)) return {};
   std::string number(text);
   number[comma] = '.';
   return ParseWeight(number);

@@ -58,7 +58,7 @@ class RowFeed {
   [[noreturn]] void RefuseLongRow(uint64_t line) const;
 
   // The cells are parted by `delimiter`, which tells whether a comma can be a decimal mark.
-  void SetDelimiter(std::string_view delimiter) { delimiter_ = delimiter; }
+  void SetDelimiter(char delimiter) { delimiter_ = delimiter; }
   // For a source that gives weights without a column for them.
   void ExpectWeights() {
     weighted_ = true;
@@ -92,7 +92,7 @@ class RowFeed {
   bool plain_;  // Keys are all that the job needs.
   std::string origin_;
   std::string before_line_;
-  std::string delimiter_ = ",";
+  char delimiter_ = ',';
   SourceFacts facts_;
   RowBatch batch_;
   size_t detail_bytes_ = 0;

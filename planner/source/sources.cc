@@ -72,9 +72,9 @@ void ReadSource(RowFeed& feed) {
 void ReadText(ReadBytes read, std::string_view name, RowFeed& feed) {
   switch (FormatOf(feed.job().selection(), name)) {
     case pb::Selection::FORMAT_CSV:
-      return ReadTable(std::move(read), ",", feed);
+      return ReadTable(std::move(read), ',', feed);
     case pb::Selection::FORMAT_TSV:
-      return ReadTable(std::move(read), "\t", feed);
+      return ReadTable(std::move(read), '\t', feed);
     case pb::Selection::FORMAT_JSONL:
       return ReadJsonLines(std::move(read), feed);
     default:

@@ -19,7 +19,7 @@ void ReadText(ReadBytes read, std::string_view name, RowFeed& feed);
 
 void ReadLines(ReadBytes read, RowFeed& feed);
 // `delimiter` is the one to take where the table itself shows none.
-void ReadTable(ReadBytes read, std::string_view delimiter, RowFeed& feed);
+void ReadTable(ReadBytes read, char delimiter, RowFeed& feed);
 void ReadJsonLines(ReadBytes read, RowFeed& feed);
 void ReadFileTree(RowFeed& feed);
 void ReadSelector(RowFeed& feed);

@@ -92,7 +92,7 @@ class TableReader {
           row_.line,
           fmt::format("the row has {} cells but the header {}; put a cell that holds {} in "
                       "quotes, or set --delimiter",
-                      cells.size(), layout_.width, Quoted(layout_.delimiter)));
+                      cells.size(), layout_.width, Quoted({&layout_.delimiter, 1})));
     }
   }
 
@@ -120,7 +120,7 @@ class TableReader {
 
 }  // namespace
 
-void ReadTable(ReadBytes read, std::string_view delimiter, RowFeed& feed) {
+void ReadTable(ReadBytes read, char delimiter, RowFeed& feed) {
   TextInput input(std::move(read), TextInput::Kind::kUtf8, feed);
   std::optional<TableLayout> layout = FindTableLayout(input, delimiter, feed);
   if (layout) TableReader(input, std::move(*layout), feed).ReadRows();

@@ -15,7 +15,7 @@ constexpr size_t kSampledRows = 20;
 
 // One way to read a row near the top of a table.
 struct RowReading {
-  std::string delimiter;
+  char delimiter = ',';
   std::vector<std::string> cells;
   size_t start = 0;
   size_t end = 0;
@@ -27,16 +27,13 @@ struct RowReading {
 // Reads the top of a table in several ways, keeping all of it in one block.
 class TableTop {
  public:
-  TableTop(TextInput& input, std::string_view usual, const RowFeed& feed)
+  TableTop(TextInput& input, char usual, const RowFeed& feed)
       : input_(input), feed_(feed), text_(input.Next(0, 1)), usual_(usual) {
     const std::string& given = feed.job().selection().delimiter();
-    if (given.find_first_of("\"\r\n") != std::string::npos) {
-      Fail("--delimiter cannot be a quote or a line break");
-    }
-    if (!given.empty()) usual_ = given == "\\t" || given == "tab" ? "\t" : given;
+    if (!given.empty()) usual_ = given.front();
     delimiters_ = {usual_};
-    for (const char* other : {"\t", ";", "|", ","}) {
-      if (given.empty() && other != usual_) delimiters_.emplace_back(other);
+    for (const char other : {'\t', ';', '|', ','}) {
+      if (given.empty() && other != usual_) delimiters_.push_back(other);
     }
     for (size_t role = 0; role < kRoles; ++role) {
       if (!feed.column(Role(role)).empty()) wanted_.push_back(feed.column(Role(role)));
@@ -93,7 +90,7 @@ class TableTop {
   }
 
   // A row that cannot be read in this way has no cells.
-  RowReading Read(size_t place, const std::string& delimiter) {
+  RowReading Read(size_t place, char delimiter) {
     CellSplitter splitter(delimiter, input_.line_end());
     auto outcome = splitter.Split(text_.substr(place), false);
     while (outcome == CellSplitter::Outcome::kNeedsMore) {
@@ -110,7 +107,7 @@ class TableTop {
 
   RowReading BestReading(size_t place) {
     RowReading best{.delimiter = usual_, .start = place};
-    for (const std::string& delimiter : delimiters_) {
+    for (const char delimiter : delimiters_) {
       RowReading row = Read(place, delimiter);
       const std::vector<std::string_view> names = row.views();
       for (const std::string& name : wanted_) row.columns_held += HoldsColumn(names, name) ? 1 : 0;
@@ -146,11 +143,11 @@ class TableTop {
   }
 
   // The one that parts each of the first rows. The comma comes last, as it may be a decimal mark.
-  std::string SteadyDelimiter(size_t first) {
-    std::vector<std::string> candidates = delimiters_;
-    std::ranges::stable_partition(candidates, [](const auto& one) { return one != ","; });
-    if (usual_ == "\t") return usual_;
-    for (const std::string& delimiter : candidates) {
+  char SteadyDelimiter(size_t first) {
+    std::vector<char> candidates = delimiters_;
+    std::ranges::stable_partition(candidates, [](char one) { return one != ','; });
+    if (usual_ == '\t') return usual_;
+    for (const char delimiter : candidates) {
       size_t place = first;
       bool steady = true;
       for (size_t rows = 0; steady && rows < kSampledRows && SkipBlankRows(place); ++rows) {
@@ -182,15 +179,14 @@ class TableTop {
   TextInput& input_;
   const RowFeed& feed_;
   std::string_view text_;
-  std::string usual_;
-  std::vector<std::string> delimiters_;
+  char usual_;
+  std::vector<char> delimiters_;
   std::vector<std::string> wanted_;
 };
 
 }  // namespace
 
-std::optional<TableLayout> FindTableLayout(TextInput& input, std::string_view usual,
-                                           const RowFeed& feed) {
+std::optional<TableLayout> FindTableLayout(TextInput& input, char usual, const RowFeed& feed) {
   TableTop top(input, usual, feed);
   return feed.job().selection().no_header() ? top.WithoutHeader() : top.WithHeader();
 }

@@ -13,7 +13,7 @@ namespace ballast {
 
 // What the top of a table says about the rest.
 struct TableLayout {
-  std::string delimiter;
+  char delimiter = ',';
   std::vector<std::string> names;  // Empty under --no-header.
   PerRole<size_t> columns{};       // From 0, or kNoColumn.
   size_t width = 0;                // The cells of the header, or else of the first row.
@@ -24,7 +24,6 @@ struct TableLayout {
 
 // Reads up to the first row. Empty if the input holds nothing but blank rows. `usual` is the
 // delimiter to take where the table shows none.
-std::optional<TableLayout> FindTableLayout(TextInput& input, std::string_view usual,
-                                           const RowFeed& feed);
+std::optional<TableLayout> FindTableLayout(TextInput& input, char usual, const RowFeed& feed);
 
 }  // namespace ballast

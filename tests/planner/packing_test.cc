@@ -119,8 +119,6 @@ TEST(Packing, BalancedSaysWhenItMissesTheTolerance) {
   planning.packing().set_tolerance_percent(10);
   planning.Packets();
   EXPECT_TRUE(planning.warnings.empty());
-  planning.packing().set_packet_items(2);
-  EXPECT_PRED2(Holds, planning.Refusal(), "cannot go with --packet-items");
 }
 
 TEST(Packing, PlainCommandIsOnePacketWithoutKeys) {
@@ -224,7 +222,7 @@ TEST(Automatic, KeepsAProgramThatIsSlowToStartNearTheBound) {
   const double sum = std::reduce(costs.begin(), costs.end());
   for (double& cost : costs) cost *= 160 / sum;
   std::mt19937 random(1);
-  for (const double error : {0.0, 0.3}) {
+  for (const double error : {0.0, 0.3, 0.3, 0.3}) {
     std::uniform_real_distribution<double> factor(1 - error, 1 + error);
     std::string rows = "k,w\n";
     for (size_t key = 0; key < costs.size(); ++key) {
