@@ -44,6 +44,8 @@ RunId RunStore::Seal(const pb::Seal& seal, Now now) {
   book.status.set_id(Raw(id));
   book.status.set_name(definition.name());
   book.status.set_chain(definition.chain());
+  for (const uint64_t digest : definition.outbox())
+    book.status.mutable_marking()->add_outbox(digest);
   book.status.set_started_us(now.unix_us);
   book.must_store = true;
   scheduler_.Open(id, definition, std::move(ledger), now.steady);
@@ -66,7 +68,7 @@ void RunStore::Change(RunId id, const pb::Changed& change, Now now) {
   if (!pb::Mode_IsValid(change.mode())) Fail("unknown mode {}", int{change.mode()});
   const pb::RunStatus status = Status(id);
   if (status.state() == pb::RUN_DONE) return;
-  if (change.mode() == pb::MODE_GO) RefuseNamesake(status.name(), id);
+  if (change.mode() == pb::MODE_GO && !change.withdraw()) RefuseNamesake(status.name(), id);
   Load(id, now);
   scheduler_.OnChange(id, change, now.steady);
 }
@@ -76,6 +78,7 @@ void RunStore::Deliver(const pb::Delivered& delivered, Now now) {
   pb::RunStatus status = Status(id);
   status.set_delivered_pages(
       std::max(status.delivered_pages(), std::min(delivered.pages(), status.pages())));
+  if (delivered.has_marking()) *status.mutable_marking() = delivered.marking();
   const bool drop = delivered.drop_output() && status.state() == pb::RUN_DONE;
   if (drop) {
     status.set_output_dropped(true);
@@ -101,7 +104,7 @@ std::vector<pb::RunStatus> RunStore::Prune(const pb::Prune& prune, Now now) {
     pb::RunStatus status = Status(id);
     const uint64_t age_ms = (now.unix_us - std::min(now.unix_us, status.ended_us())) / 1000;
     if (!AtRest(status.state()) || age_ms < prune.older_than_ms()) continue;
-    if (status.state() != pb::RUN_DONE && !prune.unfinished_too()) continue;
+    if (!IsSettled(status) && !prune.unfinished_too()) continue;
     if (books_.erase(id) != 0) scheduler_.Close(id);
     journal_.DropRun(id);
     pruned.push_back(std::move(status));
@@ -169,6 +172,8 @@ void RunStore::Queue(Now now) {
     }
     journal_.PutStatus(Status(id), IsLive(run));
     if (state != pb::RUN_DONE || run.definition.event().empty()) continue;
+    if (run.ledger.items_done() < run.definition.plan().items() && book.status.has_marking())
+      continue;
     pb::Event event;
     event.set_name(run.definition.event());
     event.set_token(run.definition.token());

@@ -75,10 +75,10 @@ void Scheduler::Close(RunId id) {
 void Scheduler::OnChange(RunId id, const pb::Changed& change, Instant now) {
   LiveRun& run = runs_.at(id);
   if (run.ledger.HasSeen(change.token())) return;
-  const bool going = change.mode() == pb::MODE_GO;
+  const bool going = change.mode() == pb::MODE_GO && !change.withdraw();
   const bool retries = change.retry_failed() || change.retry_in_doubt();
   const bool restarts = going && (retries || run.ledger.mode() != pb::MODE_GO);
-  if (!going && AtRest(run.ledger.State())) return;
+  if (!going && AtRest(run.ledger.State()) != change.withdraw()) return;
   run.ledger.Change(change);
   *Record(run).mutable_changed() = change;
   for (auto& [worker, seat] : run.seats) Enforce(run, seat);

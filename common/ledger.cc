@@ -192,9 +192,17 @@ void Ledger::Lose(LeaseId id, bool again) {
 }
 
 void Ledger::Change(const pb::Changed& change) {
+  if (change.token() != 0) change_tokens_.push_back(change.token());
+  if (change.withdraw()) {
+    for (uint32_t index = 0; index < packets(); ++index) {
+      Remark(PacketIndex{index}, false,
+             [](uint8_t mark, uint32_t) -> uint8_t { return mark & ~kWanted; });
+    }
+    reason_ = "what had not started was left to a later pass";
+    return;
+  }
   mode_ = change.mode();
   reason_ = change.reason();
-  if (change.token() != 0) change_tokens_.push_back(change.token());
   if (!change.retry_failed() && !change.retry_in_doubt()) return;
   // Only a packet with a history can have failed, and Remark adds no history to one that has it.
   for (auto& [index, detail] : details_) {
@@ -252,8 +260,10 @@ pb::RunState Ledger::State() const {
   if (held_ > 0 || (mode_ == pb::MODE_GO && waiting_ > 0)) return pb::RUN_RUNNING;
   if (done_ == packets()) return pb::RUN_DONE;
   if (mode_ == pb::MODE_CANCELLED) return pb::RUN_CANCELLED;
-  if (waiting_ == 0) return items_[pb::ITEM_IN_DOUBT] > 0 ? pb::RUN_IN_DOUBT : pb::RUN_FAILED;
-  if (mode_ == pb::MODE_INTERRUPTED) return pb::RUN_INTERRUPTED;
+  if (waiting_ == 0 && items_[pb::ITEM_IN_DOUBT] > 0) return pb::RUN_IN_DOUBT;
+  if (waiting_ == 0 && items_[pb::ITEM_FAILED] > 0) return pb::RUN_FAILED;
+  if (mode_ == pb::MODE_GO) return pb::RUN_DONE;  // But for what was withdrawn.
+  if (mode_ <= pb::MODE_INTERRUPTED) return pb::RUN_INTERRUPTED;
   return mode_ == pb::MODE_REFUSED ? pb::RUN_REFUSED : pb::RUN_STOPPED;
 }
 

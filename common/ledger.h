@@ -115,6 +115,12 @@ class Ledger {
 
 inline bool AtRest(pb::RunState state) { return state >= pb::RUN_DONE; }
 
+// Whether nothing is left to do about a run, so that it may be forgotten.
+inline bool IsSettled(const pb::RunStatus& status) {
+  if (!status.has_marking()) return status.state() == pb::RUN_DONE;
+  return AtRest(status.state()) && status.marking().outbox().empty();
+}
+
 // Whether the program was started.
 inline bool IsAttempt(pb::Outcome outcome) { return outcome < pb::OUTCOME_RETURNED; }
 

@@ -63,6 +63,11 @@ inline constexpr std::chrono::seconds kLeastPatience{2};  // However short --wai
 inline constexpr size_t kKeysShownOfFailure = 10;
 inline constexpr uint32_t kMaxListedRuns = 10'000;
 
+// Outboxes.
+inline constexpr size_t kMarksPerTransaction = 2000;
+inline constexpr std::chrono::milliseconds kMarkInterval{100};  // While a pass runs.
+inline constexpr std::chrono::milliseconds kOutboxPoll{500};    // After an empty pass of --follow.
+
 // Defaults.
 inline constexpr std::string_view kDefaultPool = "default";
 inline constexpr double kDefaultLoadParameter = 1.5;

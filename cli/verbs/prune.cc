@@ -12,8 +12,7 @@ namespace ballast {
 namespace {
 
 bool IsPrunable(const pb::RunStatus& status, const pb::Prune& rule) {
-  if (rule.unfinished_too() ? !AtRest(status.state()) : status.state() != pb::RUN_DONE)
-    return false;
+  if (rule.unfinished_too() ? !AtRest(status.state()) : !IsSettled(status)) return false;
   const uint64_t last_us = std::max(status.ended_us(), status.started_us());
   return rule.older_than_ms() == 0 || last_us + rule.older_than_ms() * 1000 <= UnixMicros();
 }
@@ -62,9 +61,10 @@ ExitCode PruneRuns(const Arguments& arguments) {
   if (!arguments.operand.empty()) {
     const pb::RunStatus status = StoredRun(arguments, StoredRun::Use::kStatus).run().status();
     if (!AtRest(status.state())) Fail("{} has not ended: cancel it first", RunLabel(status));
-    if (status.state() != pb::RUN_DONE && !rule.unfinished_too()) {
+    if (!IsSettled(status) && !rule.unfinished_too()) {
       Fail("{} has {}: add --unfinished to delete it anyway", RunLabel(status),
-           CountsText(status.counts()));
+           status.has_marking() ? "rows that are unmarked or held back, which would be sent again"
+                                : CountsText(status.counts()));
     }
     rule.set_run(status.id());
   }
