@@ -14,6 +14,7 @@ const std::vector<Verb>& Verbs() {
       PlanVerb(),
 
       // Look.
+      ReportVerb(),
 
       // Operate.
 
