@@ -10,6 +10,7 @@
 
 #include "broker/broker.h"
 #include "broker/doorman.h"
+#include "broker/metrics.h"
 #include "common/link.h"
 #include "common/signals.h"
 #include "common/text.h"
@@ -73,18 +74,27 @@ struct Server::State : Observer {
   bool Bind(const std::string& where);
   void ReceiveAll(Now now);
   void Send(const std::string& route, const pb::FromBroker& message);
+  void AnswerScrape(Instant now);
   void OnNotice(const Effects::Notice& notice) override;
+  void OnPage(const LiveRun& run, const pb::Page& page) override {
+    if (metrics) metrics->OnPage(run, page);
+  }
+  void OnCommit(Duration took) override {
+    if (metrics) metrics->OnCommit(took);
+  }
 
   ServerOptions options;
   std::optional<spdlog::logger> log;
   Descriptor lock;
   std::optional<DiskReserve> reserve;
   std::optional<Journal> journal;
+  std::optional<BrokerMetrics> metrics;
   std::optional<Broker> broker;
   std::optional<Doorman> doorman;  // Outlives the socket.
   zmq::socket_t socket{ZmqContext(), zmq::socket_type::router};
   std::string address;
   Wakeup wakeup;
+  std::optional<ScrapeDesk> scrapes;
   std::atomic<bool> stopped = false;
 };
 
@@ -101,6 +111,11 @@ Server::State::State(ServerOptions server_options) : options(std::move(server_op
     if (!exists(file)) OpenFile(file, O_WRONLY | O_CREAT);
   }
   journal.emplace(file, options.read_only);
+  if (!options.metrics.empty()) {
+    scrapes.emplace(options.metrics, wakeup);
+    metrics.emplace(*journal);
+    if (log) log->info("metrics are at {}", scrapes->url());
+  }
   broker.emplace(
       *journal,
       BrokerOptions{.lease = options.lease,
@@ -153,7 +168,13 @@ void Server::State::ListenOnTcp(std::string wanted) {
     log->info("listening on {}; the access files are in {}", address, options.folder.native());
 }
 
+void Server::State::AnswerScrape(Instant now) {
+  wakeup.Clear();
+  if (scrapes && scrapes->IsAsked()) scrapes->Answer(metrics->Collect(broker->scheduler(), now));
+}
+
 void Server::State::OnNotice(const Effects::Notice& notice) {
+  if (metrics) metrics->OnNotice(notice);
   if (!log) return;
   const bool routine =
       notice.kind == Effects::Notice::kJoined || notice.kind == Effects::Notice::kLeft;
@@ -203,6 +224,7 @@ void Server::Run() {
     if (state.doorman && items.back().revents != 0) state.doorman->Answer();
     state.ReceiveAll(now);
     const Instant wake = std::min(state.broker->EndTurn(now, send), now.steady + kLongestSleep);
+    if (items[1].revents != 0) state.AnswerScrape(now.steady);
     if (now.steady >= next_housekeeping) {
       next_housekeeping = now.steady + kLongestSleep;
       if (state.reserve) state.reserve->Take();

@@ -49,6 +49,8 @@ struct Verb {
 inline constexpr Option kJsonOption{"json", "", "print the facts as JSON"};
 inline constexpr Option kAccessOption{
     "access", "FILE", "use the fleet that this access file names (default: $BALLAST_ACCESS)"};
+inline constexpr Option kMetricsOption{
+    "metrics", "HOST:PORT", "serve /metrics for Prometheus, and /healthz (default: neither)"};
 inline constexpr Option kStateDirOption{
     "state-dir", "DIR", "local state (default: $BALLAST_STATE_DIR, or $XDG_STATE_HOME/ballast)"};
 

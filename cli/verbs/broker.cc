@@ -32,6 +32,7 @@ ExitCode RunBroker(const Arguments& arguments) {
   ServerOptions options{.folder = arguments.Text("state-dir"),
                         .listen = {TcpAddress(arguments, "listen", "tcp://127.0.0.1:7470")},
                         .advertise = TcpAddress(arguments, "advertise", ""),
+                        .metrics = arguments.Text("metrics"),
                         .lease = arguments.Span("lease").value_or(kDefaultLease)};
   if (options.lease < kShortestLease) Fail("--lease must be at least {}ms", kShortestLease.count());
 
@@ -61,7 +62,8 @@ Verb BrokerVerb() {
                    "where to listen; port 0 picks one (default: tcp://127.0.0.1:7470)"},
                   {"advertise", "ADDRESS",
                    "the address in the access files (default: that of --listen)"},
-                  {"lease", "TIME", "how long a silent worker is trusted (default: 30s)"}},
+                  {"lease", "TIME", "how long a silent worker is trusted (default: 30s)"},
+                  kMetricsOption},
       .run = RunBroker};
 }
 
