@@ -33,7 +33,7 @@ struct Plan::State {
       : job(given), worklist(!setting.simulate) {}
 
   void DescribePlainCommand(const Carrier& carrier);
-  void Build(const Carrier& carrier, uint32_t slots);
+  void Build(const Carrier& carrier, const PlanSetting& setting);
 
   pb::Job job;
   Worklist worklist;
@@ -55,10 +55,11 @@ void Plan::State::DescribePlainCommand(const Carrier& carrier) {
   order = {0};
 }
 
-void Plan::State::Build(const Carrier& carrier, uint32_t slots) {
+void Plan::State::Build(const Carrier& carrier, const PlanSetting& setting) {
   pb::Phases& phases = *summary.mutable_phases();
   PhaseClock clock;
   RowFeed feed(job, [&](const RowBatch& batch) { worklist.Add(batch); });
+  feed.SetFilter(setting.admit);
   ReadSource(feed);
   phases.set_select(clock.Lap());
 
@@ -68,7 +69,7 @@ void Plan::State::Build(const Carrier& carrier, uint32_t slots) {
   phases.set_weigh(clock.Lap());
 
   const SourceFacts& facts = feed.facts();
-  packets.emplace(Packets::Input{job, worklist, carrier, slots, facts.integer_column});
+  packets.emplace(Packets::Input{job, worklist, carrier, setting.slots, facts.integer_column});
   std::vector<double> weights(packets->size());
   for (uint32_t packet = 0; packet < weights.size(); ++packet)
     weights[packet] = packets->weight(packet);
@@ -92,7 +93,7 @@ Plan::Plan(const pb::Job& job, const PlanSetting& setting)
     : state_(std::make_unique<State>(job, setting)) {
   const Carrier carrier(job.execution());
   if (HasSource(job.selection())) {
-    state_->Build(carrier, setting.slots);
+    state_->Build(carrier, setting);
   } else {
     state_->DescribePlainCommand(carrier);
   }

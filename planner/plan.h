@@ -11,10 +11,13 @@
 
 namespace ballast {
 
+struct Row;
+
 // What the planner needs to know besides the job.
 struct PlanSetting {
-  uint32_t slots = 1;     // Attempts that can run at once.
-  bool simulate = false;  // Rows are not kept, so ForEachChunk must not be called.
+  uint32_t slots = 1;                     // Attempts that can run at once.
+  bool simulate = false;                  // Rows are not kept, so ForEachChunk must not be called.
+  std::function<bool(const Row&)> admit;  // If set, the rows of an outbox that may be planned.
 };
 
 struct PacketSize {

@@ -82,10 +82,12 @@ void QueryRows::WriteJson(std::span<const SqlValue> values) {
   text_ += '}';
 }
 
-const std::string& QueryParameter(const pb::Job& job, std::string_view name) {
+const std::string& QueryParameter(const pb::Job& job, std::string_view name,
+                                  std::string_view option) {
   const auto found = std::ranges::find(job.parameters(), name, &pb::Parameter::name);
   if (found != job.parameters().end()) return found->value();
-  Fail("--query uses :{0}, which has no value; give it with --set {0}=VALUE", Printable(name));
+  Fail("--{1} uses :{0}, which has no value; give it with --set {0}=VALUE", Printable(name),
+       option);
 }
 
 }  // namespace ballast

@@ -39,6 +39,7 @@ class QueryRows {
 };
 
 // The value of the job's parameter that a query writes as :name. Throws an Error if there is none.
-const std::string& QueryParameter(const pb::Job& job, std::string_view name);
+const std::string& QueryParameter(const pb::Job& job, std::string_view name,
+                                  std::string_view option = "query");
 
 }  // namespace ballast

@@ -65,12 +65,18 @@ class RowFeed {
     plain_ = false;
   }
 
+  // Rows that have an id and that `admit` refuses are left out.
+  void SetFilter(std::function<bool(const Row&)> admit) { admit_ = std::move(admit); }
+
   void Add(const Row& row) {
     const std::string_view key = row.values[kKeyRole];
     if (key.empty() || key.size() > kMaxKeyBytes) [[unlikely]] {
       return SkipOrRefuseKey(row);
     }
-    if (!plain_) AddDetails(row);
+    if (!plain_) {
+      if (admit_ && !admit_(row)) return;
+      AddDetails(row);
+    }
     batch_.keys.Add(key);
     if (batch_.keys.size() == kBatchRows || batch_.keys.long_bytes() + detail_bytes_ > kMiB) Pass();
   }
@@ -93,6 +99,7 @@ class RowFeed {
   std::string origin_;
   std::string before_line_;
   char delimiter_ = ',';
+  std::function<bool(const Row&)> admit_;
   SourceFacts facts_;
   RowBatch batch_;
   size_t detail_bytes_ = 0;

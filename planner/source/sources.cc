@@ -41,20 +41,23 @@ void ReadPath(const std::string& path, RowFeed& feed) {
   ReadText(BytesOf(file.get(), feed.origin()), path, feed);
 }
 
-// The messages never repeat --db, which may hold a password.
 void ReadDatabase(RowFeed& feed) {
-  constexpr std::string_view kSqlite = "sqlite:";
   if (feed.job().selection().query().empty()) Fail("--db needs a --query");
-  const std::string db = ExpandVariables(feed.job().selection().db(), "--db");
+  const auto [is_sqlite, place] = AddressOfDatabase(feed.job().selection());
   feed.SetOrigin("the query", ", row ");
-  if (db.starts_with(kSqlite)) return ReadSqlite(db.substr(kSqlite.size()), feed);
-  if (db.starts_with("postgresql://") || db.starts_with("postgres://")) {
-    return ReadPostgres(db, feed);
-  }
-  Fail("--db must start with sqlite: or postgresql://");
+  is_sqlite ? ReadSqlite(place, feed) : ReadPostgres(place, feed);
 }
 
 }  // namespace
+
+// The messages never repeat --db, which may hold a password.
+DatabaseAddress AddressOfDatabase(const pb::Selection& selection) {
+  constexpr std::string_view kSqlite = "sqlite:";
+  const std::string db = ExpandVariables(selection.db(), "--db");
+  if (db.starts_with(kSqlite)) return {.is_sqlite = true, .place = db.substr(kSqlite.size())};
+  if (db.starts_with("postgresql://") || db.starts_with("postgres://")) return {.place = db};
+  Fail("--db must start with sqlite: or postgresql://");
+}
 
 bool HasSource(const pb::Selection& selection) {
   return !selection.path().empty() || !selection.files().empty() || !selection.db().empty() ||

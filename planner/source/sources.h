@@ -10,6 +10,13 @@ namespace ballast {
 // False for a plain command.
 bool HasSource(const pb::Selection& selection);
 
+struct DatabaseAddress {
+  bool is_sqlite = false;
+  std::string place;  // A path, or a PostgreSQL URL.
+};
+// What --db names, with its variables expanded.
+DatabaseAddress AddressOfDatabase(const pb::Selection& selection);
+
 // Reads whichever source the feed's job names.
 void ReadSource(RowFeed& feed);
 

@@ -1,44 +1,22 @@
 #include <fmt/format.h>
-#include <sqlite3.h>
 
 #include <charconv>
-#include <memory>
 
 #include "common/error.h"
-#include "common/text.h"
-#include "planner/source/cell_text.h"
 #include "planner/source/query_rows.h"
 #include "planner/source/sources.h"
+#include "planner/source/sqlite_connection.h"
 
 namespace ballast {
 namespace {
 
-// Whether `text` is exactly how `number` is written.
-template <typename Number>
-bool SpellsNumber(const std::string& text, Number& number) {
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return IsJsonNumber(text) && fmt::to_string(number) == text;
-}
-
 class SqliteQuery {
  public:
-  SqliteQuery(const std::string& path, const pb::Job& job) : name_(Printable(path)) {
-    if (path.empty()) Fail("--db sqlite: needs the path of a database");
-    sqlite3* opened = nullptr;
-    const int status =
-        sqlite3_open_v2(path.c_str(), &opened, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, nullptr);
-    db_.reset(opened);
-    if (status != SQLITE_OK) Fail("{}: {}", name_, sqlite3_errstr(status));
-    // Otherwise a misspelt "column" is a string, and becomes the key of every row.
-    sqlite3_db_config(opened, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
-    sqlite3_busy_timeout(opened, int(std::chrono::milliseconds(kDatabaseWait).count()));
-
-    const char* rest = job.selection().query().c_str();
-    statement_ = Prepare(rest);
-    if (!statement_ || Prepare(rest)) Fail("--query must be one SQL statement");
+  SqliteQuery(const std::string& path, const pb::Job& job)
+      : db_(path, SQLITE_OPEN_READONLY, "query"), statement_(db_.Prepare(job.selection().query())) {
     if (sqlite3_stmt_readonly(statement_.get()) == 0) Fail("--query must only read; it writes");
     for (int place = 1; place <= sqlite3_bind_parameter_count(statement_.get()); ++place) {
-      Bind(place, job);
+      db_.Bind(statement_, place, QueryParameter(job, db_.ParameterName(statement_, place)));
     }
   }
 
@@ -50,7 +28,7 @@ class SqliteQuery {
     std::vector<SqlValue> values(names.size());
     std::vector<NumberText> numbers(names.size());
     for (int status = 0; (status = sqlite3_step(statement)) != SQLITE_DONE;) {
-      if (status != SQLITE_ROW) FailQuery();
+      if (status != SQLITE_ROW) db_.FailStatement();
       for (size_t column = 0; column < values.size(); ++column) {
         if (rows.Needs(column)) values[column] = ValueOf(int(column), numbers[column]);
       }
@@ -59,40 +37,7 @@ class SqliteQuery {
   }
 
  private:
-  struct Release {
-    void operator()(sqlite3* db) const { sqlite3_close(db); }
-    void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
-  };
-  using Statement = std::unique_ptr<sqlite3_stmt, Release>;
   using NumberText = std::array<char, 32>;
-
-  [[noreturn]] void FailQuery() const {
-    Fail("{}: the query failed: {}", name_, Printable(sqlite3_errmsg(db_.get())));
-  }
-
-  // Takes the first statement off `sql`. Null if there is none.
-  Statement Prepare(const char*& sql) const {
-    sqlite3_stmt* statement = nullptr;
-    if (sqlite3_prepare_v2(db_.get(), sql, -1, &statement, &sql) != SQLITE_OK) FailQuery();
-    return Statement(statement);
-  }
-
-  // To SQLite, count(*) > '5' is never true. So a number is bound as one, but only if it would turn
-  // back into the same text: 007 stays text.
-  void Bind(int place, const pb::Job& job) const {
-    sqlite3_stmt* statement = statement_.get();
-    const char* name = sqlite3_bind_parameter_name(statement, place);
-    if (name == nullptr || *name == '?') Fail("--query must write its parameters as :name, not ?");
-    const std::string& text = QueryParameter(job, name + 1);
-    int64_t integer = 0;
-    double real = 0;
-    const int status =
-        SpellsNumber(text, integer) ? sqlite3_bind_int64(statement, place, integer)
-        : SpellsNumber(text, real)
-            ? sqlite3_bind_double(statement, place, real)
-            : sqlite3_bind_text(statement, place, text.data(), int(text.size()), SQLITE_STATIC);
-    if (status != SQLITE_OK) FailQuery();
-  }
 
   // SQLite's own text for a real has 15 digits, which would make one key of two.
   SqlValue ValueOf(int column, NumberText& buffer) const {
@@ -116,9 +61,8 @@ class SqliteQuery {
     }
   }
 
-  std::string name_;
-  std::unique_ptr<sqlite3, Release> db_;
-  Statement statement_;
+  SqliteConnection db_;
+  SqliteConnection::Statement statement_;
 };
 
 }  // namespace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace ballast {
+
+namespace pb {
+class Job;
+}
+
+// The connection that locks and marks an outbox. Opening one prepares the job's --mark, so a
+// mistake in it shows before anything is sent. Failures are Errors.
+class OutboxDatabase {
+ public:
+  virtual ~OutboxDatabase() = default;
+
+  // The same however the database was reached, and from whichever host.
+  virtual std::string Identity() = 0;
+
+  // False if another holds the lock. It lasts as long as this object, or its process.
+  virtual bool TryLock(uint64_t number) = 0;
+  // Throws if the locks are gone.
+  virtual void CheckLocks() = 0;
+
+  // In one transaction. Returns for how many of the ids the statement changed no row.
+  virtual size_t Mark(std::span<const std::string> ids) = 0;
+};
+
+// The parameter of --mark that stands for a row's id.
+inline constexpr std::string_view kIdParameter = "id";
+
+// The job must outlive them.
+std::unique_ptr<OutboxDatabase> OpenSqliteOutbox(const std::string& path, const pb::Job& job);
+std::unique_ptr<OutboxDatabase> OpenPostgresOutbox(const std::string& url, const pb::Job& job);
+
+}  // namespace ballast

@@ -1,0 +1,41 @@
+#include "planner/outbox/hold.h"
+
+#include <algorithm>
+#include <array>
+
+#include "planner/source/row_feed.h"
+
+namespace ballast {
+
+void Hold::Add(const Hold& other) {
+  ids.insert(other.ids.begin(), other.ids.end());
+  keys.insert(other.keys.begin(), other.keys.end());
+  groups.insert(other.groups.begin(), other.groups.end());
+}
+
+bool HoldFilter::Admits(const Row& row) {
+  if (hold_.ids.empty()) return true;
+  struct Tie {
+    Hold::Names* names;
+    std::string name;
+    size_t Hash() const { return absl::HashOf(names, name); }
+  };
+  const std::array<Tie, 4> ties = {{{&hold_.ids, std::string(row.values[kIdRole])},
+                                    {&hold_.keys, std::string(row.values[kKeyRole])},
+                                    {&hold_.keys, std::string(row.values[kParentRole])},
+                                    {&hold_.groups, std::string(row.values[kGroupRole])}}};
+  const bool held =
+      std::ranges::any_of(ties, [](const Tie& tie) { return tie.names->contains(tie.name); });
+  for (const Tie& tie : ties) {
+    if (tie.name.empty()) continue;
+    if (!held) {
+      admitted_.insert(tie.Hash());
+    } else if (tie.names->insert(tie.name).second) {
+      admitted_too_much_ |= admitted_.contains(tie.Hash());
+    }
+  }
+  held_rows_ += held ? 1 : 0;
+  return !held;
+}
+
+}  // namespace ballast

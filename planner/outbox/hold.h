@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <cstdint>
+#include <string>
+
+namespace ballast {
+
+struct Row;
+
+// What a pass must leave alone: the ids that failed or are in doubt, and the names of their units.
+struct Hold {
+  using Names = absl::flat_hash_set<std::string>;
+
+  void Add(const Hold& other);
+
+  Names ids;
+  Names keys;  // Parents are keys too.
+  Names groups;
+};
+
+// Tells the rows of one selection that are held back from those that may go. A held row ties its
+// key, group and parent to its unit, so `hold` grows.
+class HoldFilter {
+ public:
+  explicit HoldFilter(Hold& hold) : hold_(hold) {}
+
+  bool Admits(const Row& row);
+
+  // Whether a later row tied an admitted one to a held unit. Then select again, with a new filter.
+  bool admitted_too_much() const { return admitted_too_much_; }
+  uint64_t held_rows() const { return held_rows_; }
+
+ private:
+  Hold& hold_;
+  absl::flat_hash_set<size_t> admitted_;  // Hashes of names. A collision costs one more selection.
+  bool admitted_too_much_ = false;
+  uint64_t held_rows_ = 0;
+};
+
+}  // namespace ballast

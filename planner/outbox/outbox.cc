@@ -1,0 +1,139 @@
+#include "planner/outbox/outbox.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "planner/source/numbered_query.h"
+#include "planner/source/sources.h"
+
+namespace ballast {
+namespace {
+
+bool StatementUses(const std::string& sql, std::string_view parameter) {
+  return std::ranges::count(NumberParameters(sql).names, parameter) != 0;
+}
+
+// FNV-1a, since digests are stored and must be the same in every build.
+uint64_t DigestOfStatement(const std::string& database, std::string sql, const pb::Job& job) {
+  std::string values;
+  for (const pb::Parameter& parameter : job.parameters()) {
+    if (StatementUses(sql, parameter.name())) values += '\0' + parameter.value();
+  }
+  absl::RemoveExtraAsciiWhitespace(&sql);
+  std::ranges::replace_if(sql, absl::ascii_isspace, ' ');
+  uint64_t digest = 0xcbf29ce484222325;
+  for (const char byte : database + '\0' + sql + values) {
+    digest = (digest ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  }
+  return digest;
+}
+
+bool IsOneVariable(std::string_view text) {
+  return text.starts_with("${") && text.find('}') == text.size() - 1;
+}
+
+std::string WithoutPassword(std::string url) {
+  const size_t user = url.find("://");
+  if (user == std::string::npos) return url;
+  const size_t at = url.find_first_of("@/", user + 3);
+  const size_t colon = url.find(':', user + 3);
+  if (at != std::string::npos && url[at] == '@' && colon < at &&
+      !IsOneVariable(std::string_view(url).substr(colon + 1, at - colon - 1))) {
+    url.erase(colon, at - colon);
+  }
+  const size_t mark = url.find('?');
+  if (mark == std::string::npos) return url;
+  std::vector<std::string> settings = absl::StrSplit(url.substr(mark + 1), '&');
+  std::erase_if(settings, [](std::string_view setting) {
+    const std::string_view name = setting.substr(0, setting.find('='));
+    // A name may be percent-encoded, and then could be anything.
+    const bool secret = name.ends_with("password") || name.find('%') != std::string::npos;
+    return secret && !IsOneVariable(setting.substr(std::min(name.size() + 1, setting.size())));
+  });
+  return url.substr(0, settings.empty() ? mark : mark + 1) + absl::StrJoin(settings, "&");
+}
+
+}  // namespace
+
+Outbox::Outbox(pb::Job job) : job_(std::move(job)) {
+  const std::string& mark = job_.outbox().mark();
+  if (!StatementUses(mark, kIdParameter)) {
+    Fail("--mark must use :id, or it would mark rows that were never sent");
+  }
+  const auto [is_sqlite, place] = AddressOfDatabase(job_.selection());
+  database_ = is_sqlite ? OpenSqliteOutbox(place, job_) : OpenPostgresOutbox(place, job_);
+  const std::string identity = database_->Identity();
+  digests_ = {DigestOfStatement(identity, mark, job_),
+              DigestOfStatement(identity, job_.selection().query(), job_)};
+  for (const uint64_t digest : digests_) {
+    if (database_->TryLock(digest)) continue;
+    throw Error("this outbox is already being drained, by a job with the same --mark or --query",
+                ExitCode::kAlreadyRunning);
+  }
+}
+
+bool Outbox::IsKnownBy(std::span<const uint64_t> digests) const {
+  return std::ranges::find_first_of(digests, digests_) != digests.end();
+}
+
+Outbox::Pass Outbox::Select(PlanSetting setting, Hold hold) {
+  const absl::flat_hash_set<std::string> marked = std::exchange(just_marked_, {});
+  while (true) {
+    HoldFilter filter(hold);
+    absl::flat_hash_set<std::string> unseen = marked;
+    setting.admit = [&](const Row& row) {
+      const std::string_view id = row.values[kIdRole];
+      unseen.erase(absl::string_view(id.data(), id.size()));
+      return filter.Admits(row);
+    };
+    auto plan = std::make_unique<Plan>(job_, setting);
+    if (!marked.empty() && unseen.empty()) {
+      throw Error(
+          fmt::format("--query still selects the {} just marked, such as {}, which --follow "
+                      "would send for ever: make it leave out what --mark has marked",
+                      Counted(marked.size(), "id"), Quoted(*std::ranges::min_element(marked))),
+          ExitCode::kUnfinished);
+    }
+    if (!filter.admitted_too_much()) return {std::move(plan), filter.held_rows()};
+  }
+}
+
+size_t Outbox::Mark(std::span<const std::string> ids) {
+  size_t missed = 0;
+  for (size_t first = 0; first < ids.size(); first += kMarksPerTransaction) {
+    missed +=
+        database_->Mark(ids.subspan(first, std::min(kMarksPerTransaction, ids.size() - first)));
+  }
+  // SQLite gives the id of a deleted row to the next new one.
+  const bool deleted =
+      missed < ids.size() &&
+      absl::StartsWithIgnoreCase(absl::StripLeadingAsciiWhitespace(job_.outbox().mark()), "delete");
+  if (job_.outbox().follow() && !deleted) just_marked_.insert(ids.begin(), ids.end());
+  return missed;
+}
+
+pb::Job OutboxToKeep(const pb::Job& job) {
+  pb::Job kept;
+  const std::string& query = job.selection().query();
+  const std::string& mark = job.outbox().mark();
+  const auto [is_sqlite, place] = AddressOfDatabase(job.selection());
+  kept.mutable_selection()->set_db(is_sqlite ? "sqlite:" + std::filesystem::absolute(place).native()
+                                             : WithoutPassword(job.selection().db()));
+  kept.mutable_selection()->set_query(query);
+  kept.mutable_outbox()->set_mark(mark);
+  for (const pb::Parameter& parameter : job.parameters()) {
+    if (StatementUses(query, parameter.name()) || StatementUses(mark, parameter.name())) {
+      *kept.add_parameters() = parameter;
+    }
+  }
+  return kept;
+}
+
+}  // namespace ballast

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string>
+#include <vector>
+
+#include "common/ledger.h"
+#include "planner/outbox/hold.h"
+
+namespace ballast {
+
+// What a pass's plan and log mean for its ids. An id is done once every row that has it is.
+class PassLedger {
+ public:
+  // Chunks come in order, and before any page. Throws an Error if a payload is damaged.
+  void Add(const pb::Chunk& chunk);
+
+  // Returns the ids that this page made done. No id is returned twice.
+  std::vector<std::string> Apply(const pb::Page& page);
+
+  // Of a pass in which nothing waits or runs. `selection` tells what the name of a unit is.
+  Hold HeldBack(const pb::Selection& selection) const;
+
+  const Ledger& ledger() const { return ledger_; }
+
+ private:
+  void TakeDone(PacketIndex index, std::vector<std::string>& done);
+
+  Ledger ledger_;
+  std::vector<pb::Payload> payloads_;  // Without rows. The id of a row that is done is empty.
+  absl::flat_hash_map<std::string, uint32_t> rows_left_;  // By id.
+};
+
+}  // namespace ballast

@@ -1,0 +1,96 @@
+#include <fcntl.h>
+
+#include <cerrno>
+#include <vector>
+
+#include "common/error.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "planner/outbox/database.h"
+#include "planner/source/query_rows.h"
+#include "planner/source/sqlite_connection.h"
+
+namespace ballast {
+namespace {
+
+class SqliteOutbox : public OutboxDatabase {
+ public:
+  SqliteOutbox(const std::string& path, const pb::Job& job)
+      : db_(path, SQLITE_OPEN_READWRITE, "mark"),
+        mark_(db_.Prepare(job.outbox().mark())),
+        path_(sqlite3_db_filename(db_.get(), "main")) {
+    if (sqlite3_stmt_readonly(mark_.get()) != 0) Fail("--mark must write; it only reads");
+    for (int place = 1; place <= sqlite3_bind_parameter_count(mark_.get()); ++place) {
+      const std::string_view name = db_.ParameterName(mark_, place);
+      if (name == kIdParameter) {
+        id_places_.push_back(place);
+      } else {
+        db_.Bind(mark_, place, QueryParameter(job, name, "mark"));
+      }
+    }
+    file_ = OpenFile(path_, O_RDWR);
+  }
+
+  std::string Identity() override { return path_; }
+
+  // A byte of the database far past its end, which SQLite never locks. So there is no lock file to
+  // leave behind or to delete by mistake, and it works wherever SQLite's own locks do.
+  bool TryLock(uint64_t number) override {
+    const struct flock byte{.l_type = F_WRLCK,
+                            .l_whence = SEEK_SET,
+                            .l_start = static_cast<off_t>(uint64_t{1} << 62 | number >> 3),
+                            .l_len = 1};
+    if (fcntl(file_.get(), F_OFD_SETLK, &byte) == 0) return true;
+    if (errno != EAGAIN && errno != EACCES) FailWithErrno("cannot lock " + Printable(path_));
+    return false;
+  }
+
+  void CheckLocks() override {
+    int moved = 0;
+    sqlite3_file_control(db_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved != 0) Fail("{} was moved or replaced while it was drained", Printable(path_));
+  }
+
+  size_t Mark(std::span<const std::string> ids) override {
+    Execute("BEGIN IMMEDIATE");
+    try {
+      size_t missed = 0;
+      for (const std::string& id : ids) missed += MarkOne(id) ? 0 : 1;
+      Execute("COMMIT");
+      return missed;
+    } catch (const Error&) {
+      sqlite3_reset(mark_.get());
+      sqlite3_exec(db_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+      throw;
+    }
+  }
+
+ private:
+  void Execute(const char* sql) {
+    if (sqlite3_exec(db_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) db_.FailStatement();
+  }
+
+  bool MarkOne(const std::string& id) {
+    const int64_t before = sqlite3_total_changes64(db_.get());  // Counts what triggers do, too.
+    for (const int place : id_places_) db_.Bind(mark_, place, id);
+    for (int status = 0; (status = sqlite3_step(mark_.get())) != SQLITE_DONE;) {
+      if (status != SQLITE_ROW) db_.FailStatement();
+    }
+    sqlite3_reset(mark_.get());
+    return sqlite3_total_changes64(db_.get()) != before;
+  }
+
+  Descriptor file_;  // Closed last: closing it drops the locks that SQLite holds in this process.
+  SqliteConnection db_;
+  SqliteConnection::Statement mark_;
+  std::string path_;
+  std::vector<int> id_places_;
+};
+
+}  // namespace
+
+std::unique_ptr<OutboxDatabase> OpenSqliteOutbox(const std::string& path, const pb::Job& job) {
+  return std::make_unique<SqliteOutbox>(path, job);
+}
+
+}  // namespace ballast
