@@ -20,6 +20,7 @@ const std::vector<Verb>& Verbs() {
 
       // Serve.
       BrokerVerb(),
+      WorkerVerb(),
 
       // Explain.
       LoadVerb(),

@@ -68,6 +68,19 @@ inline constexpr size_t kMarksPerTransaction = 2000;
 inline constexpr std::chrono::milliseconds kMarkInterval{100};  // While a pass runs.
 inline constexpr std::chrono::milliseconds kOutboxPoll{500};    // After an empty pass of --follow.
 
+// Workers.
+inline constexpr size_t kPieceWindowBytes = 8 * kMiB;  // Output sent and not yet acknowledged.
+inline constexpr size_t kMaxReplyBytes = 64 * kMiB;    // A coprocess's line, or an HTTP reply.
+inline constexpr uint32_t kReservedDescriptors = 48;
+inline constexpr uint32_t kDescriptorsPerSlot = 10;
+inline constexpr size_t kMaxRunsPerSlot = 4;  // Whose coprocess or connection a slot keeps open.
+inline constexpr std::chrono::milliseconds kMaxReportDelay{10};
+inline constexpr std::chrono::seconds kKillGrace{2};            // From SIGTERM to SIGKILL.
+inline constexpr std::chrono::milliseconds kOutputLinger{500};  // For a program's children.
+inline constexpr std::chrono::seconds kConnectTimeout{30};      // Of an HTTP call.
+inline constexpr std::chrono::seconds kMaxRetryAfter{3600};
+inline constexpr uint32_t kMaxHoldsPerCall = 20;  // 429 and 503 replies. Then the call fails.
+
 // Defaults.
 inline constexpr std::string_view kDefaultPool = "default";
 inline constexpr double kDefaultLoadParameter = 1.5;

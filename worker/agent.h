@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,6 +11,9 @@
 #include "common/ids.h"
 
 namespace ballast {
+
+class Packet;
+using HandlerTable = std::map<std::string, std::function<void(Packet&)>>;
 
 // The CPUs that this process's affinity and cgroup allow.
 double DefaultLoad();
@@ -27,6 +32,19 @@ struct WorkerOptions {
   std::vector<Pool> pools;
   Duration idle_exit{};   // Leave after this long without work. 0: never.
   bool embedded = false;  // Shares a process and a terminal with the client, so it does not log.
+  HandlerTable handlers;  // A worker that has any runs nothing else.
+};
+
+struct WorkerCounters {
+  bool connected = false;
+  uint32_t slots = 0;  // Fixed, or what the broker allows the present runs.
+  uint32_t running = 0;
+  uint32_t queued = 0;
+  // Attempts since the start, by outcome.
+  uint64_t done = 0;
+  uint64_t failed = 0;
+  uint64_t timed_out = 0;
+  uint64_t killed = 0;
 };
 
 // A worker: it takes packets from a broker, runs them in slots and delivers the results.
@@ -38,10 +56,11 @@ class Agent {
   // Serves until it has drained or is stopped. Throws an Error if the broker refuses it.
   void Run();
 
-  // These three may be called from any thread.
+  // These may be called from any thread.
   void Drain();  // Give back what is queued, finish what runs, deliver the results, leave.
   void Kill();   // The same, but kill what runs, and wait only briefly for the broker.
   void Stop();   // Kill what runs and return at once: the broker needs nothing more.
+  WorkerCounters Counters() const;
 
  private:
   struct State;

@@ -1,0 +1,197 @@
+#include "worker/agent.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <optional>
+
+#include "common/error.h"
+#include "common/limits.h"
+#include "common/link.h"
+#include "common/text.h"
+#include "worker/guardian.h"
+#include "worker/host.h"
+#include "worker/slot.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::chrono::milliseconds kGoodbyePatience{300};
+constexpr Duration kKillPatience = kKillGrace + std::chrono::seconds(2);
+constexpr std::chrono::seconds kQuietAbsence{2};  // A shorter one is not worth a line in the log.
+
+}  // namespace
+
+struct Agent::State {
+  explicit State(WorkerOptions given)
+      : options(WithDefaults(std::move(given))),
+        guardian(options.handlers.empty() ? std::make_unique<Guardian>() : nullptr),
+        shop{.options = options,
+             .guardian = guardian.get(),
+             .session = Session(WorkerId{RandomId()}, Introduce(options), Clock::now())} {
+    if (options.embedded) log.set_level(spdlog::level::off);
+  }
+
+  void Serve() {
+    Link link(options.access);
+    pb::FromBroker message;
+    last_work = last_connected = Clock::now();
+    std::unique_lock lock(shop.mutex, std::defer_lock);
+    while (true) {
+      // Parsing and serializing happen outside the lock, while the slots go on.
+      while (link.Receive(message)) {
+        const std::lock_guard guard(shop.mutex);
+        Obey(*message.mutable_orders());
+      }
+      lock.lock();
+      if (link.TakeReconnected()) shop.session.Reopen(Clock::now());
+      Tend(Clock::now());
+      while (pb::ToBroker* report = shop.session.NextMessage(Clock::now())) {
+        lock.unlock();
+        link.Send(*report);
+        lock.lock();
+      }
+      const Instant now = Clock::now();
+      if (shop.session.gone() || now >= leave_by) return;
+      const Instant wake =
+          std::min({shop.session.deadline(), leave_by, IdleDeadline(), LogConnection(link, now)});
+      shop.asleep_until = wake;
+      lock.unlock();
+      link.Wait(wake - now, shop.wakeup.descriptor());
+      shop.wakeup.Clear();
+    }
+  }
+
+  void Obey(pb::Orders& orders) {
+    shop.asleep_until = Instant::min();
+    const bool alert = shop.session.OnOrders(orders, Clock::now());
+    for (const auto& slot : slots) {
+      if ((alert && slot->busy()) || slot->uploading()) slot->Alert();
+    }
+    if (!shop.session.holds_nothing()) last_work = Instant::max();
+    FillSlots();
+  }
+
+  // The lowest numbers first, so that a narrow run keeps to the same few slots and coprocesses.
+  void FillSlots() {
+    for (size_t i = 0; i < options.max_slots && shop.session.CanTake(); ++i) {
+      if (i == slots.size() && !AddSlot()) return;
+      if (!slots[i]->busy()) slots[i]->Start();
+    }
+  }
+
+  bool AddSlot() {
+    try {
+      slots.push_back(std::make_unique<Slot>(shop, slots.size() + 1));
+    } catch (const std::runtime_error& error) {
+      if (slots.empty()) Fail("cannot start a slot: {}", error.what());
+      return false;  // The packet waits for a slot that exists.
+    }
+    return true;
+  }
+
+  void Tend(Instant now) {
+    shop.asleep_until = Instant::min();
+    Session& session = shop.session;
+    if (std::exchange(closures_seen, session.closures()) != session.closures()) {
+      for (const auto& slot : slots) slot->Alert();
+    }
+    if (session.holds_nothing()) last_work = std::min(last_work, now);
+    if (now >= IdleDeadline()) {
+      log.info("leaving: no work for {}",
+               HumanSeconds(std::chrono::duration<double>(options.idle_exit).count()));
+      session.Drain();
+    }
+    if (session.draining() && session.holds_nothing()) {
+      leave_by = std::min(leave_by, now + kGoodbyePatience);
+    }
+    FillSlots();  // A slot that finishes may leave room for more than its own next task.
+  }
+
+  Instant IdleDeadline() const {
+    const bool counts = options.idle_exit != Duration() && last_work != Instant::max();
+    return counts && !shop.session.draining() ? last_work + options.idle_exit : Instant::max();
+  }
+
+  // Returns when to look again.
+  Instant LogConnection(const Link& link, Instant now) {
+    if (shop.session.connected()) {
+      if (logged_connected != true) log.info("joined the broker at {}", options.access.address);
+      logged_connected = true;
+      last_connected = now;
+    } else if (logged_connected != false) {
+      if (now < last_connected + kQuietAbsence) return last_connected + kQuietAbsence;
+      log.warn("{}; still trying", link.Diagnosis());
+      logged_connected = false;
+    }
+    return Instant::max();
+  }
+
+  void Leave(bool kill, Instant by) {
+    const std::lock_guard guard(shop.mutex);
+    shop.session.Drain();
+    leave_by = std::min(leave_by, by);
+    if (kill) {
+      for (const auto& slot : slots) slot->Kill();
+    }
+    shop.wakeup.Ring();
+  }
+
+  void Close() {
+    std::vector<std::unique_ptr<Slot>> joined_after_unlock;
+    const std::lock_guard guard(shop.mutex);
+    shop.closing = true;
+    for (const auto& slot : slots) slot->Kill();
+    joined_after_unlock.swap(slots);
+  }
+
+  const WorkerOptions options;
+  spdlog::logger log{options.name, std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+  const std::unique_ptr<Guardian> guardian;
+  Workshop shop;
+
+  // Guarded by the workshop's mutex.
+  std::vector<std::unique_ptr<Slot>> slots;
+  Instant leave_by = Instant::max();
+  Instant last_work;  // The maximum while there is some.
+  Instant last_connected;
+  uint64_t closures_seen = 0;
+  std::optional<bool> logged_connected;
+};
+
+Agent::Agent(WorkerOptions options) : state_(std::make_unique<State>(std::move(options))) {}
+
+Agent::~Agent() { state_->Close(); }
+
+void Agent::Run() {
+  try {
+    state_->Serve();
+  } catch (...) {
+    state_->Close();
+    throw;
+  }
+  state_->Close();
+}
+
+void Agent::Drain() {
+  state_->log.info("draining: what runs may finish; a second signal kills it");
+  state_->Leave(false, Instant::max());
+}
+
+void Agent::Kill() { state_->Leave(true, Clock::now() + kKillPatience); }
+
+void Agent::Stop() { state_->Leave(true, Instant()); }
+
+WorkerCounters Agent::Counters() const {
+  const std::lock_guard guard(state_->shop.mutex);
+  const Session& session = state_->shop.session;
+  const WorkerOptions& options = state_->options;
+  WorkerCounters counters = state_->shop.counters;
+  counters.connected = session.connected();
+  counters.slots =
+      options.slots != 0 ? options.slots : std::min(session.width(), options.max_slots);
+  counters.queued = static_cast<uint32_t>(session.queued());
+  return counters;
+}
+
+}  // namespace ballast

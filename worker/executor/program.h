@@ -1,0 +1,18 @@
+#pragma once
+
+// What the executors that start programs share.
+
+#include "worker/executor/executor.h"
+#include "worker/process.h"
+
+namespace ballast {
+
+// With --workdir, --env and the BALLAST_ variables that hold for the whole run.
+Launcher MakeLauncher(const ExecutorSetting& setting);
+
+Verdict JudgeExit(const ProcessExit& exit, std::string_view program);
+
+// Ends a process after Event::kDeadline or Event::kStop.
+Verdict CutShort(Process& process, Process::Event event, Tail& errors);
+
+}  // namespace ballast

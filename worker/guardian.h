@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+
+#include "common/file.h"
+
+namespace ballast {
+
+// One process group in the guardian's care, in memory that the worker shares with the guardian and
+// with a child until it execs.
+struct Ward {
+  std::atomic<bool> taken;
+  std::atomic<pid_t> group;
+  std::atomic<int> start_error;
+};
+
+// A process that outlives the worker, however that dies, just long enough to kill its programs and
+// remove its temporary files. It reads the groups from shared memory, so a spawn costs it nothing.
+class Guardian {
+ public:
+  Guardian();
+  Guardian(const Guardian&) = delete;
+  Guardian& operator=(const Guardian&) = delete;
+  ~Guardian();
+
+  // A free ward, for any thread. Clear `group` and then `taken` to give it back.
+  Ward& Claim();
+  // For temporary files. Whoever needs it makes it.
+  const Path& folder() const { return folder_; }
+
+ private:
+  [[noreturn]] void Watch(int lifeline) const;
+
+  Path folder_;
+  Ward* wards_ = nullptr;
+  Descriptor lifeline_;  // The guardian acts when this closes.
+  pid_t pid_ = -1;
+};
+
+}  // namespace ballast

@@ -1,0 +1,254 @@
+#include "worker/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+
+#include "common/error.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+// ballast raises its own limit. Programs get the user's, since select() breaks above 1,024.
+const rlim_t kUsersDescriptorLimit = [] {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}();
+
+bool Defines(std::string_view variable, std::string_view name) {
+  return variable.starts_with(name) && variable.substr(name.size()).starts_with('=');
+}
+
+// 0, or an errno value.
+int WhyNotRunnable(const Path& file) {
+  struct stat facts{};
+  if (stat(file.c_str(), &facts) != 0 || access(file.c_str(), X_OK) != 0) return errno;
+  return S_ISDIR(facts.st_mode) ? EISDIR : 0;
+}
+
+void PointAt(std::vector<std::string>& words, std::vector<char*>& pointers) {
+  pointers.clear();
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+}
+
+int PollMillis(Instant deadline) {
+  if (deadline == Instant::max()) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
+}
+
+// Reads once from a pipe that poll has reported, and closes it at its end.
+std::string_view ReadReady(Descriptor& pipe, int events, std::span<char> buffer) {
+  if (events == 0) return {};
+  const ssize_t got = (events & POLLIN) != 0 ? read(pipe.get(), buffer.data(), buffer.size()) : 0;
+  if (got < 0) FailWithErrno("cannot read the program's output");
+  if (got == 0) pipe.Close();
+  return {buffer.data(), static_cast<size_t>(got)};
+}
+
+}  // namespace
+
+Pipe::Pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) FailWithErrno("cannot make a pipe");
+  read = Descriptor(ends[0]);
+  write = Descriptor(ends[1]);
+}
+
+Launcher::Launcher(Guardian& guardian, std::string workdir)
+    : guardian_(guardian), workdir_(std::move(workdir)) {
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    variables_.emplace_back(*variable);
+  }
+  if (!workdir_.empty()) {
+    if (access((workdir_ + "/.").c_str(), X_OK) != 0) {
+      FailWithErrno(fmt::format("cannot enter --workdir {}", Printable(workdir_)));
+    }
+    Set("PWD", std::filesystem::canonical(workdir_).native());
+  }
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler == SIG_IGN || signal == SIGPIPE) ignored_signals_.push_back(signal);
+  }
+  has_terminal_ = bool(Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+  getrlimit(RLIMIT_NOFILE, &descriptors_);
+  descriptors_.rlim_cur = std::min(kUsersDescriptorLimit, descriptors_.rlim_max);
+}
+
+void Launcher::Set(std::string_view name, std::string_view value) {
+  // From the back, where those that change with each packet are.
+  const auto found = std::find_if(variables_.rbegin(), variables_.rend(),
+                                  [&](const std::string& each) { return Defines(each, name); });
+  std::string& variable = found == variables_.rend() ? variables_.emplace_back() : *found;
+  variable.assign(name).append("=").append(value);
+}
+
+std::string Launcher::Find(const std::string& program) const {
+  if (program.find('/') != std::string::npos) {
+    const int why = WhyNotRunnable(Path(workdir_) / program);
+    if (why != 0) Fail("cannot start {}: {}", Printable(program), ErrnoText(why));
+    return program;
+  }
+  std::string_view path = "/usr/local/bin:/usr/bin:/bin";
+  for (const std::string_view variable : variables_) {
+    if (Defines(variable, "PATH")) path = variable.substr(variable.find('=') + 1);
+  }
+  for (size_t start = 0; start <= path.size();) {
+    const std::string_view folder = path.substr(start, path.find(':', start) - start);
+    start += folder.size() + 1;
+    const Path file = Path(folder.empty() ? "." : folder) / program;
+    if (WhyNotRunnable(workdir_ / file) == 0) return file;
+  }
+  const bool is_here = WhyNotRunnable(Path(workdir_) / program) == 0;
+  Fail("cannot start {}: not found in PATH{}", Printable(program),
+       is_here ? fmt::format("; write ./{}", Printable(program)) : "");
+}
+
+// Runs in the worker's memory, between vfork and exec: system calls only. The child holds the
+// guardian's lifeline until it has written down its group, so no moment leaves it unguarded.
+void Launcher::Exec(Ward& ward, const char* file, std::span<const int, 3> streams) const {
+  // A background group that touches its terminal is stopped for good. Without one, it gets an
+  // error.
+  has_terminal_ ? setsid() : setpgid(0, 0);
+  ward.group = getpid();
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the guardian is killed along with the worker.
+  bool ready = workdir_.empty() || chdir(workdir_.c_str()) == 0;
+  for (int number = 0; number < 3; ++number) ready = ready && dup2(streams[number], number) >= 0;
+  if (ready) {
+    syscall(SYS_close_range, 3U, ~0U, 0U);
+    setrlimit(RLIMIT_NOFILE, &descriptors_);
+    const struct sigaction by_default{};
+    for (const int signal : ignored_signals_) sigaction(signal, &by_default, nullptr);
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    execve(file, argv_.data(), envp_.data());
+  }
+  ward.start_error = errno;
+  _exit(127);
+}
+
+Process::Process(Launcher& launcher, const std::string& file, std::vector<std::string>& arguments,
+                 int input) {
+  PointAt(arguments, launcher.argv_);
+  PointAt(launcher.variables_, launcher.envp_);
+  Pipe output;
+  Pipe errors;
+  const std::array<int, 3> streams = {input, output.write.get(), errors.write.get()};
+  ward_ = &launcher.guardian_.Claim();
+  ward_->start_error = 0;
+  // posix_spawn maps a stack and resets all 64 signals one by one, and cannot tell the guardian.
+  const pid_t pid = vfork();
+  if (pid == 0) launcher.Exec(*ward_, file.c_str(), streams);
+  if (pid < 0) {
+    ward_->taken = false;
+    FailWithErrno(fmt::format("cannot start {}", Printable(arguments.front())));
+  }
+  pid_ = pid;
+  output.write.Close();  // Frees a number for the pidfd.
+  output_ = std::move(output.read);
+  errors_ = std::move(errors.read);
+  exit_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0U)));
+  if (!exit_) {
+    const std::string why = ErrnoText(errno);
+    Reap();
+    throw Error(fmt::format("cannot watch a process (pidfd_open needs Linux 5.3): {}", why),
+                ExitCode::kUnfinished);
+  }
+}
+
+Process::~Process() {
+  if (pid_ > 0) Reap();
+}
+
+Process::Event Process::Poll(const Watch& watch, int exit) {
+  std::array<char, 64 * kKiB> buffer;
+  while (exit >= 0 || output_ || errors_) {
+    std::array<pollfd, 5> items = {{{output_.get(), POLLIN, 0},
+                                    {errors_.get(), POLLIN, 0},
+                                    {exit, POLLIN, 0},
+                                    {watch.stop, POLLIN, 0},
+                                    {watch.writable, POLLOUT, 0}}};
+    const int millis = PollMillis(watch.deadline);
+    if (poll(items.data(), items.size(), millis) < 0) continue;
+    watch.errors.Append(ReadReady(errors_, items[1].revents, buffer));
+    const std::string_view data = ReadReady(output_, items[0].revents, buffer);
+    if (!data.empty()) watch.output(data);
+    if (items[2].revents != 0) return Event::kExit;
+    if (items[3].revents != 0) return Event::kStop;
+    if (millis == 0) return Event::kDeadline;
+    if (items[4].revents != 0) return Event::kWritable;
+    if (!data.empty()) return Event::kOutput;
+  }
+  return Event::kExit;
+}
+
+Process::Event Process::Wait(const Watch& watch) { return Poll(watch, exit_.get()); }
+
+Process::Event Process::WaitForExit(const Watch& watch) {
+  Event event = Event::kOutput;
+  while (event == Event::kOutput) event = Wait(watch);
+  return event;
+}
+
+void Process::Terminate(Tail& errors) {
+  kill(-pid_, SIGTERM);
+  kill(-pid_, SIGCONT);
+  const Sink discard = [](std::string_view) {};
+  const Watch watch{.output = discard, .errors = errors, .deadline = Clock::now() + kKillGrace};
+  if (WaitForExit(watch) != Event::kExit) return;
+  // A shell dies at once, while the program that it ran may still be cleaning up.
+  while (Poll(watch, -1) == Event::kOutput) continue;
+}
+
+void Process::Drain(const Sink& output, Tail& errors) {
+  if (!output_ && !errors_) return;
+  Watch watch{.output = output, .errors = errors, .deadline = Clock::now() + kOutputLinger};
+  Event event = Event::kOutput;
+  while (event == Event::kOutput) event = Poll(watch, -1);
+  if (event == Event::kExit) return;
+  // However slow we were, take what the pipe holds. The count bounds a writer outside the group.
+  kill(-pid_, SIGKILL);
+  bool more = true;
+  const Sink last = [&](std::string_view data) {
+    output(data);
+    more = true;
+  };
+  for (int reads = 0; reads < 16 && std::exchange(more, false); ++reads) {
+    Poll({.output = last, .errors = errors, .deadline = watch.deadline}, -1);
+  }
+  errors.Append("ballast: the program left a process behind that held its output open\n");
+}
+
+ProcessExit Process::Reap() {
+  // Until the leader is reaped, no other process can get its number.
+  kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);  // It may have moved to another group.
+  ward_->group = 0;
+  int status = 0;
+  const bool known = waitpid(std::exchange(pid_, -1), &status, 0) > 0;
+  ProcessExit exit{.start_error = ward_->start_error};
+  ward_->taken = false;
+  if (!known || WIFSIGNALED(status)) {
+    exit.signal = known ? WTERMSIG(status) : SIGKILL;
+  } else {
+    exit.code = WEXITSTATUS(status);
+  }
+  return exit;
+}
+
+}  // namespace ballast

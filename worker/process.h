@@ -1,0 +1,97 @@
+#pragma once
+
+// Starting, watching and ending users' programs.
+
+#include <sys/resource.h>
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/ids.h"
+#include "worker/guardian.h"
+#include "worker/spool.h"
+
+namespace ballast {
+
+// What the programs of one run share, prepared once: their folder and environment.
+class Launcher {
+ public:
+  // Throws an Error if `workdir` is given and is no folder.
+  Launcher(Guardian& guardian, std::string workdir);
+
+  // Sets a variable on top of the worker's own.
+  void Set(std::string_view name, std::string_view value);
+  // The file that `program` names, by the PATH that it will get. Throws an Error if there is none.
+  std::string Find(const std::string& program) const;
+
+ private:
+  friend class Process;
+  [[noreturn]] void Exec(Ward& ward, const char* file, std::span<const int, 3> streams) const;
+
+  Guardian& guardian_;
+  std::string workdir_;
+  std::vector<std::string> variables_;
+  std::vector<char*> envp_;
+  std::vector<char*> argv_;
+  std::vector<int> ignored_signals_;
+  bool has_terminal_ = false;
+  rlimit descriptors_{};
+};
+
+struct ProcessExit {
+  int code = 0;
+  int signal = 0;
+  int start_error = 0;  // An errno value: the program never ran.
+};
+
+// A program in a process group of its own. Nothing of that group outlives this object. Only for
+// threads that block every signal.
+class Process {
+ public:
+  using Sink = std::function<void(std::string_view)>;
+  enum class Event { kOutput, kWritable, kExit, kDeadline, kStop };
+  struct Watch {
+    const Sink& output;
+    Tail& errors;
+    Instant deadline = Instant::max();
+    int stop = -1;      // A descriptor that turns readable.
+    int writable = -1;  // A descriptor to wait for room in.
+  };
+
+  // Throws an Error if no process can be made. `input` becomes its standard input.
+  Process(Launcher& launcher, const std::string& file, std::vector<std::string>& arguments,
+          int input);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // Passes on what the program writes, until something happens.
+  Event Wait(const Watch& watch);
+  // The same, but goes on after output.
+  Event WaitForExit(const Watch& watch);
+  // Sends the group SIGTERM, and gives the program kKillGrace to heed it.
+  void Terminate(Tail& errors);
+  // After an exit: takes the rest of the output, for which children get kOutputLinger.
+  void Drain(const Sink& output, Tail& errors);
+  // Kills what is left of the group.
+  ProcessExit Reap();
+
+ private:
+  Event Poll(const Watch& watch, int exit);
+
+  Ward* ward_ = nullptr;
+  pid_t pid_ = -1;
+  Descriptor exit_;
+  Descriptor output_;
+  Descriptor errors_;
+};
+
+struct Pipe {
+  Pipe();
+  Descriptor read;
+  Descriptor write;
+};
+
+}  // namespace ballast

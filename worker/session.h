@@ -1,0 +1,137 @@
+#pragma once
+
+// A worker's side of the protocol in schemas/wire.proto, with no sockets, threads or clock: orders,
+// results and the time go in, tasks and reports come out.
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "common/ids.h"
+#include "schemas/wire.pb.h"
+
+namespace ballast {
+
+// A packet in a slot. Its owner keeps it at one address from Session::Take to Session::Finish, and
+// the session keeps its fields up to date.
+struct Task {
+  RunId run{};
+  std::shared_ptr<const pb::RunBrief> brief;
+  pb::Grant grant;
+  bool stop = false;     // Kill it.
+  bool dropped = false;  // No broker will ever want its result.
+  std::optional<pb::Gate> asked;
+  std::optional<pb::Gate> inside;
+};
+
+class Session {
+ public:
+  // `hello` describes the worker. The session adds the holdings and the journal.
+  Session(WorkerId worker, pb::Hello hello, Instant now);
+
+  // Empties `orders`. Returns whether a running task was told to stop or has passed its gate.
+  bool OnOrders(pb::Orders& orders, Instant now);
+  // Opens a new session, since messages may have been lost.
+  void Reopen(Instant now);
+
+  // The next message to send, or null. Call it until it is null, and again at deadline(). The
+  // message lives until the next OnOrders, Reopen or NextMessage, and nothing else touches it.
+  pb::ToBroker* NextMessage(Instant now);
+  Instant deadline() const;
+
+  // Starts the oldest packet of a run that has room. Runs take turns.
+  bool CanTake() const;
+  bool Take(Task& task);
+  // Sets the result's lease, and keeps it until it is acknowledged.
+  void Finish(Task& task, pb::Result&& result, Instant now);
+
+  // Output goes ahead of its result, and only while there is room.
+  bool HasRoomForPiece() const;
+  void AddPiece(const Task& task, uint64_t offset, std::string data);
+
+  // The task may go on once `task.asked` is empty, which it is at once for an open gate.
+  void Ask(Task& task, pb::Gate gate);
+  void Leave(Task& task);
+  // Pauses the run's HTTP calls, here and on every other worker.
+  void Hold(const Task& task, Duration span, Instant now);
+  Instant HeldUntil(const Task& task) const;
+
+  // Gives back what is queued, and says goodbye once everything is acknowledged.
+  void Drain();
+
+  // Whether the run may still need its coprocesses. It can turn false only as closures() grows.
+  bool IsOpen(RunId run) const { return runs_.contains(run); }
+  uint64_t closures() const { return closures_; }
+
+  bool connected() const { return received_ > 0; }
+  bool draining() const { return draining_; }
+  bool holds_nothing() const { return held_ == 0; }
+  bool gone() const { return goodbye_ != 0 && acknowledged_ >= goodbye_; }
+  uint32_t width() const;
+  size_t queued() const;
+
+ private:
+  struct Run {
+    std::shared_ptr<const pb::RunBrief> brief;
+    uint32_t width = 1;
+    std::deque<pb::Grant> queue;
+    std::vector<Task*> running;
+    size_t stock = 0;  // The queue's length at the last grant or report.
+    uint32_t failures_in_a_row = 0;
+    Instant held_until;
+    bool closed = false;
+
+    bool CanStart() const { return !queue.empty() && running.size() < width; }
+  };
+  struct Resting {
+    std::shared_ptr<const pb::RunBrief> brief;
+    uint32_t width = 1;
+  };
+
+  bool AdoptJournal(uint64_t journal);
+  void Forget(uint64_t acknowledged);
+  Run* Find(const pb::RunOrders& orders);
+  bool Apply(pb::RunOrders& orders, Instant now);
+  bool Stop(RunId id, Run& run, const pb::RunOrders& orders);
+  void GiveBack(RunId id, const pb::Grant& grant);
+  void GiveBackQueue(RunId id, Run& run);
+  void CloseIdleRuns();
+
+  pb::Report& Draft(size_t bytes);
+  pb::RunReport& Draft(RunId run, size_t bytes);
+  void Hurry() { report_due_ = Instant::min(); }
+  void WriteHello();
+  pb::ToBroker* Stamp(pb::ToBroker& message, Instant now);
+
+  const WorkerId worker_;
+  const pb::Hello identity_;
+  uint64_t epoch_ = 0;
+  uint64_t journal_ = 0;
+  Duration heartbeat_ = std::chrono::seconds(1);
+
+  uint64_t session_ = 0;
+  uint64_t sequence_ = 0;  // Of the last report. 0: the hello is due.
+  uint64_t received_ = 0;
+  uint64_t acknowledged_ = 0;
+  uint64_t goodbye_ = 0;  // Its sequence.
+  Instant heard_;
+  Instant heartbeat_due_;
+  Instant report_due_ = Instant::max();
+
+  std::map<RunId, Run> runs_;
+  std::map<RunId, Resting> resting_;  // Closed, but the broker need not brief us again.
+  RunId last_taken_{};
+  uint64_t closures_ = 0;
+  size_t held_ = 0;  // Leases that are queued, running or not acknowledged.
+  bool draining_ = false;
+
+  pb::ToBroker hello_;
+  std::deque<pb::ToBroker> outbox_;  // Not acknowledged. The first `sent_` have gone out.
+  size_t sent_ = 0;
+  size_t draft_bytes_ = 0;  // Of the last.
+  size_t piece_bytes_ = 0;
+};
+
+}  // namespace ballast

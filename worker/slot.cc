@@ -1,0 +1,190 @@
+#include "worker/slot.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/error.h"
+#include "common/limits.h"
+
+namespace ballast {
+namespace {
+
+void CountOutcome(WorkerCounters& counters, pb::Outcome outcome) {
+  counters.done += outcome == pb::OUTCOME_DONE;
+  counters.failed += outcome == pb::OUTCOME_FAILED;
+  counters.timed_out += outcome == pb::OUTCOME_TIMED_OUT;
+  counters.killed += outcome == pb::OUTCOME_KILLED;
+}
+
+}  // namespace
+
+void Workshop::Nudge() {
+  if (session.deadline() >= asleep_until) return;
+  asleep_until = Instant::min();
+  wakeup.Ring();
+}
+
+Slot::Slot(Workshop& shop, uint32_t number)
+    : shop_(shop), number_(number), thread_([this] { Serve(); }) {}
+
+Slot::~Slot() { thread_.join(); }
+
+void Slot::Start() {
+  Check(TakeTask());
+  alert_.notify_one();
+}
+
+void Slot::Kill() {
+  task_.stop = true;
+  Alert();
+}
+
+void Slot::Alert() {
+  if (busy_ && task_.stop && !stopped_.exchange(true)) stop_.Ring();
+  alert_.notify_one();
+}
+
+bool Slot::TakeTask() {
+  if (stopped_) {
+    stopped_ = false;
+    stop_.Clear();
+  }
+  busy_ = !shop_.closing && shop_.session.Take(task_);
+  shop_.counters.running += busy_;
+  return busy_;
+}
+
+void Slot::Serve() {
+  // No handler may run between vfork and exec, and a closed pipe has to be an error, not a death.
+  sigset_t all;
+  sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+
+  Lock lock(shop_.mutex);
+  while (busy_ || !shop_.closing) {
+    if (closures_seen_ != shop_.session.closures()) {
+      FreeClosedRuns(lock);
+    } else if (busy_) {
+      RunTask(lock);
+    } else {
+      alert_.wait(lock);
+    }
+  }
+  lock.unlock();
+  served_.clear();
+}
+
+void Slot::FreeClosedRuns(Lock& lock) {
+  closures_seen_ = shop_.session.closures();
+  const auto closed = std::ranges::stable_partition(
+      served_, [&](const Served& served) { return shop_.session.IsOpen(served.run); });
+  lock.unlock();  // A coprocess takes its time to leave.
+  served_.erase(closed.begin(), closed.end());
+  lock.lock();
+}
+
+Executor& Slot::FindExecutor() {
+  const auto found = std::ranges::find(served_, task_.brief, &Served::brief);
+  if (found != served_.end()) {
+    std::rotate(found, found + 1, served_.end());
+  } else {
+    if (served_.size() == kMaxRunsPerSlot) {
+      served_.front().executor.reset();  // Before its brief.
+      served_.erase(served_.begin());
+    }
+    served_.push_back({task_.run, task_.brief,
+                       MakeExecutor({.run = task_.run,
+                                     .brief = *task_.brief,
+                                     .slot = number_,
+                                     .worker = shop_.options,
+                                     .guardian = shop_.guardian})});
+  }
+  return *served_.back().executor;
+}
+
+void Slot::RunTask(Lock& lock) {
+  lock.unlock();
+  pb::Result result;
+  result.set_slot(number_);
+  result.set_start_us(UnixMicros());
+  const Instant start = Clock::now();
+  Executor* executor = nullptr;
+  try {
+    executor = &FindExecutor();
+  } catch (const std::runtime_error& error) {
+    result.set_outcome(pb::OUTCOME_CANNOT_START);
+    result.mutable_trouble()->set_error(error.what());
+  }
+  if (executor != nullptr) {
+    attempt_.Run(*executor, task_.brief->execution(), task_.grant, start, result);
+  }
+  const Instant end = Clock::now();
+  result.set_runtime_us((end - start) / std::chrono::microseconds(1));
+  if (attempt_.output().size() > 0) Upload(result);
+
+  lock.lock();
+  CountOutcome(shop_.counters, result.outcome());
+  --shop_.counters.running;
+  const uint64_t closures = shop_.session.closures();
+  shop_.session.Finish(task_, std::move(result), end);
+  TakeTask();
+  shop_.Nudge();
+  if (closures != shop_.session.closures()) shop_.wakeup.Ring();  // The other slots must hear.
+}
+
+void Slot::Upload(pb::Result& result) {
+  Spool& output = attempt_.output();
+  try {
+    if (output.size() <= kMaxInlineOutputBytes) {
+      result.set_output(output.Piece(0));
+    } else {
+      for (uint64_t offset = 0; offset < output.size(); offset += kPieceBytes) {
+        Lock lock(shop_.mutex);
+        uploading_ = true;
+        alert_.wait(lock, [&] { return shop_.session.HasRoomForPiece() || shop_.closing; });
+        uploading_ = false;
+        if (shop_.closing || task_.dropped) Fail("the worker left before it had sent the output");
+        shop_.session.AddPiece(task_, offset, output.Piece(offset));
+        shop_.Nudge();
+      }
+      result.set_stored_output(output.size());
+    }
+  } catch (const Error& error) {
+    result.set_outcome(pb::OUTCOME_KILLED);
+    std::string& states = *result.mutable_trouble()->mutable_items();
+    std::ranges::replace(states, char{pb::ITEM_DONE}, char{pb::ITEM_IN_DOUBT});
+    result.mutable_trouble()->set_error(error.what());
+  }
+  output.Truncate(0);
+}
+
+bool Slot::Enter(pb::Gate gate) {
+  Lock lock(shop_.mutex);
+  const auto held = [&] {
+    return gate == pb::GATE_CALL && Clock::now() < shop_.session.HeldUntil(task_);
+  };
+  // A pass that a hold overtook is void, or the calls would burst when the hold ends.
+  do {
+    while (!task_.stop && held()) alert_.wait_until(lock, shop_.session.HeldUntil(task_));
+    if (task_.stop) return false;
+    shop_.session.Ask(task_, gate);
+    shop_.Nudge();
+    alert_.wait(lock, [&] { return task_.stop || !task_.asked; });
+  } while (held());
+  return !task_.stop;
+}
+
+void Slot::Leave() {
+  const Lock lock(shop_.mutex);
+  shop_.session.Leave(task_);
+  shop_.Nudge();
+}
+
+void Slot::Hold(Duration span) {
+  const Lock lock(shop_.mutex);
+  shop_.session.Hold(task_, span, Clock::now());
+  shop_.Nudge();
+}
+
+}  // namespace ballast
