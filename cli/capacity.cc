@@ -15,7 +15,7 @@ namespace {
 uint32_t EmbeddedSlots(const pb::Dispatch& dispatch) {
   const double load = DefaultLoad();
   const LoadFactor factor = ComputeLoadFactor(dispatch, load);
-  return std::min(dispatch.jobs() > 0 ? dispatch.jobs() : factor.SlotsOf(load),
+  return std::min(dispatch.jobs() > 0 ? std::min(dispatch.jobs(), kMaxSlots) : factor.SlotsOf(load),
                   factor.most_attempts);
 }
 

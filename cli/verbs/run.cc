@@ -53,7 +53,7 @@ ExitCode RunEmbedded(const Arguments& arguments, const pb::Job& job, std::unique
   definition.mutable_execution()->set_workdir(workdir.empty() ? std::filesystem::current_path()
                                                               : std::filesystem::absolute(workdir));
   definition.mutable_dispatch()->clear_jobs();
-  const uint32_t slots = job.dispatch().jobs();
+  const uint32_t slots = std::min(job.dispatch().jobs(), kMaxSlots);
 
   Attendant attendant(arguments, true);
   auto [folder, claim] = LocalState(StateFolder(arguments)).Create(job.name());
@@ -105,7 +105,7 @@ ExitCode RunJob(const Arguments& arguments) {
 
 Verb RunVerb() {
   return {.name = "run",
-          .operand = "[SOURCE]",
+          .operand = "[SOURCE|JOB.toml]",
           .summary = "plan a job, run it here or on a fleet, and follow it",
           .options = {kDetachOption, kSummaryJsonOption, kAccessOption, kStateDirOption},
           .takes_job = true,

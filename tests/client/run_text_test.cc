@@ -1,0 +1,75 @@
+#include "client/run_text.h"
+
+#include <gtest/gtest.h>
+
+#include "client/client.h"
+
+namespace ballast {
+namespace {
+
+pb::RunStatus HundredItems(pb::RunState state, uint64_t done, uint64_t failed, uint64_t in_doubt) {
+  pb::RunStatus status;
+  status.set_state(state);
+  status.mutable_counts()->set_done(done);
+  status.mutable_counts()->set_failed(failed);
+  status.mutable_counts()->set_in_doubt(in_doubt);
+  status.mutable_counts()->set_not_started(100 - done - failed - in_doubt);
+  status.set_packets(100);
+  status.set_packets_waiting(static_cast<uint32_t>(status.counts().not_started()));
+  return status;
+}
+
+TEST(ExitCodeOf, UnfinishedOutranksFailed) {
+  EXPECT_EQ(ExitCodeOf(HundredItems(pb::RUN_DONE, 100, 0, 0)), ExitCode::kDone);
+  EXPECT_EQ(ExitCodeOf(HundredItems(pb::RUN_FAILED, 99, 1, 0)), ExitCode::kFailed);
+  EXPECT_EQ(ExitCodeOf(HundredItems(pb::RUN_IN_DOUBT, 98, 1, 1)), ExitCode::kUnfinished);
+  EXPECT_EQ(ExitCodeOf(HundredItems(pb::RUN_STOPPED, 0, 20, 0)), ExitCode::kUnfinished);
+}
+
+TEST(ExitCodeOf, RefusalIsBadInputOnlyIfNothingRan) {
+  EXPECT_EQ(ExitCodeOf(HundredItems(pb::RUN_REFUSED, 0, 0, 0)), ExitCode::kBadInput);
+  EXPECT_EQ(ExitCodeOf(HundredItems(pb::RUN_REFUSED, 1, 0, 0)), ExitCode::kUnfinished);
+}
+
+TEST(ProgressLine, GoesByWeightAndByThePaceSinceResuming) {
+  pb::RunStatus first = HundredItems(pb::RUN_RUNNING, 2, 0, 0);
+  first.set_weight(1000);
+  first.set_weight_settled(500);
+  pb::RunStatus now = HundredItems(pb::RUN_RUNNING, 21, 1, 0);
+  now.set_weight(1000);
+  now.set_weight_settled(750);
+  now.set_packets_running(4);
+  EXPECT_EQ(ProgressLine(first, now, 10), "75%  22/100 items  2/s  4 running  1 failed  ETA 10.0s");
+}
+
+TEST(ProgressLine, GoesByPacketsWhereNothingHasWeight) {
+  const pb::RunStatus status = HundredItems(pb::RUN_RUNNING, 50, 0, 0);
+  EXPECT_EQ(ProgressLine(status, status, 1), "50%  50/100 items  0/s  0 running  0 failed  ETA ?");
+}
+
+TEST(TroubleText, NamesOnlyTheKeysThatFailed) {
+  pb::Payload payload;
+  for (const char* key : {"fine", "bad\x1b", "later"}) payload.add_keys(key);
+  pb::Packet packet;
+  packet.set_number(7);
+  packet.set_payload(payload.SerializeAsString());
+  pb::Result result;
+  result.set_outcome(pb::OUTCOME_FAILED);
+  result.set_worker_name("w");
+  result.set_stderr_tail("one\ntwo\n");
+  result.mutable_trouble()->set_error("exit status 3");
+  result.mutable_trouble()->set_items(
+      std::string{pb::ITEM_DONE, pb::ITEM_FAILED, pb::ITEM_NOT_STARTED});
+  EXPECT_EQ(TroubleText(result, packet),
+            "packet 7 failed on w: exit status 3; key \"bad\\x1b\"\n  | one\n  | two");
+}
+
+TEST(ParseRunId, TakesOnlyPlainPositiveNumbers) {
+  EXPECT_EQ(ParseRunId("12"), 12);
+  for (const char* name : {"", "0", "-1", "12b", " 1", "99999999999"}) {
+    EXPECT_EQ(ParseRunId(name), std::nullopt) << name;
+  }
+}
+
+}  // namespace
+}  // namespace ballast
