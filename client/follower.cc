@@ -81,6 +81,11 @@ class Follower {
 
   void ShowResults(const pb::Page& page) {
     for (const pb::Record& record : page.records()) {
+      if (record.has_lost()) {
+        console_.Say(fmt::format("a worker was lost with {}: {}",
+                                 Counted(record.lost().leases_size(), "packet"),
+                                 record.lost().again() ? "will run again" : "in doubt"));
+      }
       for (const pb::Result& result : record.finished().results()) {
         if (result.outcome() == pb::OUTCOME_CANNOT_START) {
           unable_workers_[result.worker_name()] = result.trouble().error();
