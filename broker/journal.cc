@@ -1,5 +1,6 @@
 #include "broker/journal.h"
 
+#include "broker/empty_journal.h"
 #include "common/limits.h"
 
 namespace ballast {
@@ -45,7 +46,7 @@ Journal::Journal(const std::string& path, bool read_only)
   };
   const uint64_t format = number("pragma user_version");
   const bool is_new = format == 0 && number("select count(*) from sqlite_schema") == 0;
-  if (is_new && read_only) Fail("{} holds no run", path);
+  if (is_new && read_only) throw EmptyJournal(path + " holds no run");
   if (!is_new && format != kFormat) {
     Fail("{} has journal format {}, and this ballast reads format {}", path, format, kFormat);
   }

@@ -1,5 +1,6 @@
 #include "cli/stored_run.h"
 
+#include "broker/empty_journal.h"
 #include "cli/local_broker.h"
 #include "cli/place.h"
 #include "common/ledger.h"
@@ -53,17 +54,19 @@ bool StoredRun::Open(const RunFolder& folder, Use use) {
   if (!folder.HasJournal()) return false;
   std::optional<Descriptor> claim = use == Use::kChange ? folder.Claim() : std::nullopt;
   owned_elsewhere_ = use == Use::kChange ? !claim : use == Use::kStatus && folder.IsClaimed();
-  broker_ = claim              ? LocalBroker::ToWrite(folder, std::move(*claim))
-            : owned_elsewhere_ ? LocalBroker::OfOwner(folder)
-                               : LocalBroker::ToRead(folder);
-  access_ = broker_->access();
-  client_ = broker_->Connect();
   try {
+    broker_ = claim              ? LocalBroker::ToWrite(folder, std::move(*claim))
+              : owned_elsewhere_ ? LocalBroker::OfOwner(folder)
+                                 : LocalBroker::ToRead(folder);
+    access_ = broker_->access();
+    client_ = broker_->Connect();
     std::optional<pb::Run> run = client_->Find("");
     if (run) run_ = std::move(*run);
     return run.has_value();
   } catch (const LocalBroker::OwnerGone&) {
     return Open(folder, use);
+  } catch (const EmptyJournal&) {
+    return false;
   }
 }
 

@@ -259,7 +259,7 @@ TEST(LocalControl, JournalOutranksTheCardAndALeftoverIsNoRun) {
   const Sandbox box;
   box.Run({"run", "-", "--name", "job", "--", "false"}, "a\n");
   box.Write("state/runs/1/card", "");
-  box.Write("state/runs/2/claim", "");
+  box.Write("state/runs/2/journal.db", "");
   EXPECT_EQ(StatusOfRun(box, "job")["state"], "failed");
   EXPECT_EQ(box.Run({"keys"}).out, "a\n");
   EXPECT_EQ(box.Run({"prune"}).code, 0);
