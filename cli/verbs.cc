@@ -12,11 +12,20 @@ const std::vector<Verb>& Verbs() {
   static const std::vector<Verb> verbs = {
       // Work.
       PlanVerb(),
+      RunVerb(),
+      ResumeVerb(),
 
       // Look.
+      StatusVerb(),
+      OutputVerb(),
+      KeysVerb(),
       ReportVerb(),
 
       // Operate.
+      PauseVerb(),
+      CancelVerb(),
+      DrainVerb(),
+      PruneVerb(),
 
       // Serve.
       BrokerVerb(),

@@ -96,6 +96,7 @@ ExitCode RunJob(const Arguments& arguments) {
   if (const uint64_t skipped = plan->summary().skipped_rows(); skipped > 0) {
     Console().Say(fmt::format("skipped {} with an empty key", Counted(skipped, "row")));
   }
+  for (const std::string& warning : plan->warnings()) Console().Say(warning);
   if (plan->summary().packets() == 0) return RunNothing(arguments, job);
   return fleet ? RunOnFleet(arguments, *fleet, job, std::move(plan))
                : RunEmbedded(arguments, job, std::move(plan));
