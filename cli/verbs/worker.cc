@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "broker/metrics_endpoint.h"
 #include "cli/verb.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -20,6 +21,24 @@ WorkerOptions::Pool ParseWorkerPool(const std::string& text) {
   return pool;
 }
 
+// No name is also one of the broker's, so that a sum over both counts nothing twice.
+MetricSheet WorkerMetrics(const WorkerCounters& counters) {
+  MetricSheet sheet;
+  sheet.Add("ballast_worker_connected", "1 while the broker answers.", {},
+            counters.connected ? 1 : 0);
+  sheet.Add("ballast_worker_attempts_running", "Attempts that run here.", {}, counters.running);
+  sheet.Add("ballast_worker_packets_held_ahead", "Packets that are queued here.", {},
+            counters.queued);
+  for (const auto& [result, count] : {std::pair{"done", counters.done},
+                                      {"failed", counters.failed},
+                                      {"timed_out", counters.timed_out},
+                                      {"killed", counters.killed}}) {
+    sheet.Add("ballast_worker_attempts_total", "Attempts here, by how they ended.",
+              {{"result", result}}, static_cast<double>(count));
+  }
+  return sheet;
+}
+
 ExitCode ServeWorker(const Arguments& arguments) {
   WorkerOptions options{
       .name = arguments.Text("name"),
@@ -34,6 +53,11 @@ ExitCode ServeWorker(const Arguments& arguments) {
   options.access = ReadWorkerAccess(arguments.Text("access"));
   Agent agent(std::move(options));
   const StopOnSignals signals(agent);
+  std::optional<MetricsEndpoint> metrics;
+  if (arguments.Has("metrics")) {
+    metrics.emplace(arguments.Text("metrics"), [&] { return WorkerMetrics(agent.Counters()); });
+    fmt::print(stderr, "metrics are at {}\n", metrics->url());
+  }
   agent.Run();
   return signals.exit_code();
 }
@@ -52,7 +76,8 @@ Verb WorkerVerb() {
                   {"slots", "N", "fix its slots (default: from each run's load factor)"},
                   {"max-slots", "N", "the most slots (default: what the descriptor limit allows)"},
                   {"pool", "NAME[=SLOTS]", "join a pool, with a quota (default: default)", 0, true},
-                  {"idle-exit", "TIME", "leave after this long without work (default: never)"}},
+                  {"idle-exit", "TIME", "leave after this long without work (default: never)"},
+                  kMetricsOption},
       .run = ServeWorker};
 }
 
