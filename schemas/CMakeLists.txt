@@ -16,3 +16,7 @@ endforeach()
 add_library(ballast_schemas STATIC ${generated})
 target_include_directories(ballast_schemas SYSTEM PUBLIC ${generated_root})
 target_link_libraries(ballast_schemas PUBLIC protobuf::libprotobuf-lite)
+
+# For tools that need the headers but no library.
+add_custom_target(ballast_schema_headers DEPENDS ${generated})
+add_dependencies(ballast_schemas ballast_schema_headers)

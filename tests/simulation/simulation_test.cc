@@ -1,0 +1,37 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "tests/simulation/world.h"
+
+namespace ballast::simulation {
+namespace {
+
+uint64_t Setting(const char* name, uint64_t otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::stoull(value) : otherwise;
+}
+
+// FIRST_SEED and SEEDS choose other seeds than CI's.
+TEST(Simulation, GuaranteesHoldThroughFaults) {
+  const uint64_t first = Setting("FIRST_SEED", 1);
+  const uint64_t seeds = Setting("SEEDS", 500);
+  Verdict total;
+  for (uint64_t seed = first; seed < first + seeds; ++seed) {
+    const Verdict verdict = Simulate(seed);
+    ASSERT_TRUE(verdict.violations.empty()) << "seed " << seed << ": " << verdict.violations[0];
+    total.broker_crashes += verdict.broker_crashes;
+    total.lost_leases += verdict.lost_leases;
+    total.superseded_results += verdict.superseded_results;
+  }
+  std::cout << seeds << " seeds from " << first << ": " << total.broker_crashes
+            << " broker crashes, " << total.lost_leases << " lost leases, "
+            << total.superseded_results << " superseded results\n";
+  if (seeds < 100) return;
+  EXPECT_GT(total.broker_crashes, seeds / 4);
+  EXPECT_GT(total.lost_leases, seeds / 4);
+  EXPECT_GT(total.superseded_results, 0U);
+}
+
+}  // namespace
+}  // namespace ballast::simulation

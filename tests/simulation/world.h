@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ballast::simulation {
+
+struct Verdict {
+  std::vector<std::string> violations;
+  // What the seed brought about, so that a test can tell that the faults bite.
+  uint64_t broker_crashes = 0;
+  uint64_t lost_leases = 0;
+  uint64_t superseded_results = 0;
+};
+
+// Runs the real broker, journal and worker sessions in simulated time. The seed picks the fleet,
+// the jobs and the faults: crashes, freezes, partitions and lost, late or repeated messages. Then
+// the faults stop, and every run must come to rest.
+Verdict Simulate(uint64_t seed);
+
+}  // namespace ballast::simulation
