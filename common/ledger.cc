@@ -155,6 +155,11 @@ void Ledger::Finish(const pb::Result& result) {
          });
   if (StateOf(lease.index) == pb::ITEM_DONE) return Complete(lease.index);
 
+  // The output of an older attempt would now repeat that of the items which are done.
+  if (result.trouble().items().find(char{pb::ITEM_DONE}) != std::string::npos) {
+    for (const LeaseId lost : LostLeases(lease.index)) leases_.at(lost).whole = false;
+  }
+
   // A loss was counted when it happened.
   const int change = int{IsAttempt(result.outcome())} - int{lease.lost};
   if (change == 0) return;
