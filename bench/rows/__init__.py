@@ -1,0 +1,1 @@
+"""The rows of the benchmark. Each yields its comparisons."""
