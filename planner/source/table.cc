@@ -45,9 +45,7 @@ class TableReader {
       const auto outcome = splitter_.Split(rest, input_.done() || rest.size() > kMaxRowBytes);
       if (outcome == CellSplitter::Outcome::kNeedsMore) return;
       if (outcome == CellSplitter::Outcome::kUnclosedQuote) {
-        feed_.Refuse(
-            row_.line + splitter_.lines() - 1,
-            "a quote is not closed where its cell ends; inside quotes, write a quote twice");
+        RefuseQuote(row_.line + splitter_.lines() - 1);
       }
       if (splitter_.bytes() > kMaxRowBytes) feed_.RefuseLongRow(row_.line);
       row_.text = rest.substr(0, splitter_.bytes());
@@ -55,6 +53,11 @@ class TableReader {
       rest.remove_prefix(splitter_.bytes());
       row_.line += splitter_.lines();
     }
+  }
+
+  [[noreturn]] void RefuseQuote(uint64_t line) const {
+    feed_.Refuse(line,
+                 "a quote is not closed where its cell ends; inside quotes, write a quote twice");
   }
 
   void AddRow() {
@@ -84,6 +87,12 @@ class TableReader {
       feed_.Refuse(row_.line,
                    fmt::format("the row has {}, too few for {} in column {}",
                                Counted(cells.size(), "cell"), kRoleOptions[role], column + 1));
+    }
+    // A stray quote that a later 12" happens to close has swallowed another row's delimiters.
+    const size_t delimiters = std::ranges::count(row_.text, layout_.delimiter);
+    if (splitter_.lines() > 1 && cells.size() < layout_.width &&
+        delimiters + 2 >= 2 * layout_.width) {
+      RefuseQuote(row_.line);
     }
     if (layout_.names.empty()) return;
     for (size_t column = layout_.width; column < cells.size(); ++column) {

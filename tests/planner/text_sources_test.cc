@@ -1,0 +1,269 @@
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "common/limits.h"
+#include "tests/planner/planning.h"
+
+namespace ballast::test {
+namespace {
+
+std::string TableItems(std::string_view text, std::string_view name = "a.csv") {
+  return Planning(name, text, "key", "w").Items();
+}
+
+std::string TableRefusal(std::string_view text, std::string_view name = "a.csv") {
+  return Planning(name, text, "key", "w").Refusal();
+}
+
+TEST(Lines, KeysStayAsWritten) {
+  EXPECT_EQ(Planning("a", "007\nNA\n\n a \n\xff\n007").Items(), "007=2 NA=1  a =1 \xff=1");
+  EXPECT_EQ(Planning("a", "\xef\xbb\xbfx\r\n\r\ny\r\n").Items(), "x=1 y=1");
+  EXPECT_EQ(Planning("a", "x").Items(), "x=1");
+  EXPECT_EQ(Planning("a", "").Items(), "");
+}
+
+TEST(Lines, NulSeparatedKeysAreExact) {
+  Planning planning("a", {"a\nb\0c\r\0", 7});
+  planning.selection().set_null_separated(true);
+  EXPECT_EQ(planning.Items(), "a\nb=1 c\r=1");
+}
+
+TEST(Lines, KeysOfEveryLengthStayApart) {
+  Strings keys;
+  for (size_t size = 1; size < 40; ++size) {
+    for (size_t odd = 0; odd < size; ++odd)
+      keys.push_back(std::string(size, 'a').replace(odd, 1, "b"));
+  }
+  const std::string lines = absl::StrJoin(keys, "\n") + "\n";
+  EXPECT_EQ(Planning("a", lines + lines).Items(), absl::StrJoin(keys, "=2 ") + "=2");
+}
+
+TEST(Lines, LimitsAndMistakesAreNamed) {
+  EXPECT_PRED2(Holds, Planning("a", "x\n" + std::string(kMaxKeyBytes + 1, 'k')).Refusal(),
+               "a:2: key \"kkk");
+  EXPECT_PRED2(Holds, Planning("a", "x\n", "", "w").Refusal(), "--weight names a column");
+  Planning endless;
+  endless.selection().set_path("/dev/zero");
+  EXPECT_EQ(endless.Refusal(), "/dev/zero:1: the row is longer than the limit of 16 MiB");
+}
+
+TEST(Table, AsPeopleSaveItGivesTheCleanPlan) {
+  for (const std::string_view text : {
+           "key,w\na,1.5\nb,2\n",
+           "\xef\xbb\xbfkey,w\r\na,1.5\r\nb,2",
+           "key,w\ra,1.5\rb,2\r",
+           "key,w\r\r\na,1.5\r\r\nb,2\r\r\n",
+           "key;w\na;1,5\nb;2\n",
+           "sep=;\nkey;w\na;1,5\n;\nb;2\n",
+           "key\tw\na\t1,5\nb\t2\n",
+           "key|w\na|1.5\nb|2\n",
+           "\n,,\nkey,w\n\na,1.5\n , \n,\n\"\",\"\"\nb,2\n\n",
+           "Orders, 12\" pipes\n\"Draft\n\nkey,w\na,1.5\nb,2\n",
+           " KEY ,\"W\"\na, 1.5 \nb,+2e0\n",
+           "\"key\",\"w\"\r\n\"a\",\"1.5\"\r\n\"b\",\"2\"\r\n",
+           "n,key,w\n\"x\n\"\"y\"\",z\",a,1.5\n12\" pipe,b,2\n",
+           "n,key,w\n\"Big\" Bob,a,1.5\n \"x,y\" ,b,2\n",
+           "key,w,n\na,1.5\nb,2,,,\n",
+       }) {
+    EXPECT_EQ(TableItems(text), "a=1.5 b=2") << text;
+  }
+}
+
+TEST(Table, TitleThatNamesTheKeyIsNotTheHeader) {
+  EXPECT_EQ(Planning("a.csv", "Customer\n\ncustomer;n\na;1\n", "customer").Items(), "a=1");
+}
+
+TEST(Table, NamesMatchInAnyCaseButExactOnesWin) {
+  EXPECT_EQ(Planning("a.csv", "KÄUFER,n\na,1\n", "käufer").Items(), "a=1");
+  EXPECT_EQ(TableItems("KEY,key,w\nx,a,1\n"), "a=1");
+  EXPECT_PRED2(Holds, TableRefusal("key,key,w\n"), "columns 1 and 2 are both named");
+}
+
+TEST(Table, QuotesInTabSeparatedFilesAreTextUnlessWhole) {
+  EXPECT_EQ(TableItems("key\tw\n\"a\t1\n12\"\t2\n", "a.tsv"), "\"a=1 12\"=2");
+  EXPECT_EQ(TableItems("key\tw\n\"a\" b\t1\n\"c\t2\n", "a.tsv"), "\"a\" b=1 \"c=2");
+  EXPECT_EQ(TableItems("key\tw\tn\n\"a\t1\t12\"\n", "a.tsv"), "\"a=1");
+  EXPECT_EQ(TableItems("key\tw\n\"a\nb\"\t1\n\"c\td\"\t2\n", "a.tsv"), "a\nb=1 c\td=2");
+  EXPECT_EQ(TableItems("key\tw\tn\na\t1\t\"x\ny\"\nb\t2\t\n", "a.tsv"), "a=1 b=2");
+}
+
+TEST(Table, FaultsAreNamedWithTheirLine) {
+  const std::string top = "w,key\n1,\"two\nlines\"\n";
+  EXPECT_EQ(TableRefusal(top + "n/a,b\n"), "a.csv:4: weight \"n/a\" is not a number (column w)");
+  for (const auto& [row, cause] : std::map<std::string, std::string>{
+           {"-1,b", "weight \"-1\" is negative"},
+           {"nan,b", "weight \"nan\" is not"},
+           {",b", "weight \"\" is not"},
+           {"\"1,234\",b", "weight \"1,234\" is not"},
+           {"1e300,b", "weight \"1e300\" is above"},
+           {"1,", "the key is empty"},
+           {"1", "the row has 1 cell, too few"},
+           {"1,Smith, J", "the row has 3 cells"},
+           {"1,\"b\n2,c", "a quote is not closed"},
+           {"1,\"b\n2,\"c\"", "a quote is not closed"},
+           {"1,\xe4", "the text is not UTF-8; name its charset with --encoding"},
+       }) {
+    EXPECT_PRED2(Holds, TableRefusal(top + row), "a.csv:4: " + cause);
+  }
+  EXPECT_PRED2(Holds, TableRefusal("key,w,x,y\na,1,\"x,y\nb,2,x,12\"\n"), "a.csv:2: a quote");
+  EXPECT_EQ(TableRefusal("Title\nkey;amount\na;1\n"),
+            "a.csv has no column \"w\" for --weight; its columns are \"key\", \"amount\"");
+  EXPECT_PRED2(Holds, Planning("a.csv", "a\nb\n").Refusal(), "--key must name");
+}
+
+TEST(Table, UnclosedQuoteInALargeFileIsFoundWithoutReadingItAll) {
+  const std::string rows = "key,w\n\"a,1\n" + std::string(3 * kMaxRowBytes, '\n') + "\",1\n";
+  EXPECT_PRED2(Holds, TableRefusal(rows), "a.csv:2: a quote is not closed");
+}
+
+TEST(Table, EmptyKeysCanBeSkippedAndAreCounted) {
+  Planning planning("a.csv", "key,w\n,1\na,1\n,\n", "key");
+  planning.selection().set_skip_empty_keys(true);
+  EXPECT_EQ(planning.Items(), "a=1");
+  EXPECT_EQ(planning.summary.skipped_rows(), 1);
+  EXPECT_EQ(planning.summary.rows(), 1);
+}
+
+TEST(Table, WithoutRowsIsEmpty) {
+  for (const char* text : {"", "\n\n", "key,w", "\xef\xbb\xbf"}) EXPECT_EQ(TableItems(text), "");
+}
+
+TEST(Table, ColumnsGoByNumberWithoutAHeader) {
+  Planning planning("a.csv", "1,5;a\n2,5;b\n", "2", "1");
+  planning.selection().set_no_header(true);
+  EXPECT_EQ(planning.Items(), "a=1.5 b=2.5");
+  planning.selection().set_key("name");
+  EXPECT_PRED2(Holds, planning.Refusal(), "number from 1");
+}
+
+TEST(Table, CharsetComesFromTheBomOrTheOption) {
+  EXPECT_EQ(Planning("a.csv", {"\xff\xfek\0\n\0\xe4\0", 8}, "k").Items(), "ä=1");
+  Planning planning("a.csv", "k\n\x80\n", "k");
+  planning.selection().set_encoding("windows-1252");
+  EXPECT_EQ(planning.Items(), "€=1");
+  planning.selection().set_encoding("ascii");
+  EXPECT_PRED2(Holds, planning.Refusal(), "a.csv:2: the text is not ascii");
+  planning.selection().set_encoding("klingon");
+  EXPECT_PRED2(Holds, planning.Refusal(), "not a known charset");
+}
+
+TEST(Rows, CommandGetsTheSourcesTextUnderItsHeader) {
+  Planning planning("a.csv", "Title\r\nid;key\r\n1;b\r\n2;\"a\"\r\n3;b", "key");
+  planning.Command({"cat"}).execution().set_rows(true);
+  planning.job.mutable_outbox()->set_id("id");
+  planning.packing().set_packets(1);
+  const pb::Payload payload = planning.Packets().at(0).payload;
+  EXPECT_EQ(planning.summary.header(), "id;key\r\n");
+  EXPECT_EQ(absl::StrJoin(payload.rows(), ""), "1;b\r\n2;\"a\"\r\n3;b\n");
+  EXPECT_EQ(absl::StrJoin(payload.row_items(), " "), "1 0 1");
+  EXPECT_EQ(absl::StrJoin(payload.ids(), " "), "1 2 3");
+}
+
+TEST(Rows, OtherExecutorsGetJsonInWhichNoValueIsLost) {
+  Planning planning("a.csv", "key,n,n,\n007,\"x\n\",y\n", "key");
+  planning.execution().set_handler("h");
+  planning.execution().set_rows(true);
+  EXPECT_EQ(planning.Rows(), Strings{R"({"key":"007","n":"x\n","n_3":"y","_4":""})"});
+  EXPECT_EQ(planning.summary.header(), "");
+}
+
+// Large enough for several blocks of input, batches, and buckets of the scratch file.
+TEST(Rows, SurviveEveryBoundaryInSourceOrder) {
+  std::mt19937 random(7);
+  std::map<std::string, std::string> rows_of;
+  std::string text = "note,key\n";
+  for (int row = 0; row < 40'000; ++row) {
+    const std::string key = fmt::format("customer number {}", random() % 3000);
+    std::string note(random() % 1000, 'x');
+    if (row % 3 == 0) note = fmt::format("\"{0}\n,\"\"{1}\n\"", note, row);
+    const std::string line = fmt::format("{},{}\n", note, key);
+    rows_of[key] += line;
+    text += line;
+  }
+  Planning planning("a.csv", text, "key");
+  planning.Command({"cat"}).execution().set_rows(true);
+  std::map<std::string, std::string> planned;
+  for (const PlannedPacket& one : planning.Packets()) {
+    for (int row = 0; row < one.payload.rows_size(); ++row) {
+      planned[one.keys.at(one.payload.row_items(row))] += one.payload.rows(row);
+    }
+  }
+  EXPECT_TRUE(planned == rows_of);
+  planning.folder.Write("a.csv", text + "x,\n");
+  EXPECT_PRED2(Holds, planning.Refusal(), "a.csv:66670: the key is empty");
+}
+
+TEST(JsonLines, KeysStayExact) {
+  const std::string rows =
+      "{\"key\": 123456789012345678901234567890, \"w\": 1}\r\n\n"
+      R"({"w": "2", "x": [{"key": 1}], "k\u0065y": "\u00e4"})"
+      "\n"
+      R"( {"key": 1.50 , "w": 0.5e1})";
+  EXPECT_EQ(TableItems(rows, "a.jsonl"), "123456789012345678901234567890=1 ä=2 1.50=5");
+  EXPECT_EQ(Planning("a.jsonl", R"({"a/b": [0, {"c": "k"}]})", "/a~1b/1/c").Items(), "k=1");
+}
+
+TEST(JsonLines, FaultsAreNamedWithTheirLine) {
+  const std::string good = "{\"key\": 1, \"w\": 1}\n";
+  const std::string deep = std::string(kMaxJsonDepth, '[') + std::string(kMaxJsonDepth, ']');
+  for (const auto& [row, cause] : std::map<std::string, std::string>{
+           {R"({"key": 1, "w": 1)", "the line is not one JSON"},
+           {R"({"key": 1, "w": 1} {"key": 2, "w": 1})", "the line is not one JSON"},
+           {R"({"key": 1, "w": 1}})", "the line is not one JSON"},
+           {R"({"key": 1, "w": 1, "x": [tru]})", "the line is not one JSON"},
+           {R"({"key": 01, "w": 1})", "the line is not one JSON"},
+           {R"({"key": null, "w": 1})", "the key is empty"},
+           {R"({"w": 1})", "the row has no field \"key\""},
+           {R"({"key": [1], "w": 1})", "field \"key\" is an object or array"},
+           {R"({"key": 1, "key": 2, "w": 1})", "field \"key\" appears twice"},
+           {R"({"key": 1, "w": 1, "x": )" + deep + "}", "JSON is nested deeper"},
+       }) {
+    EXPECT_PRED2(Holds, TableRefusal(good + row, "a.jsonl"), "a.jsonl:2: " + cause);
+  }
+  Planning misspelt("a.jsonl", good, "key");
+  misspelt.selection().set_group("gruop");
+  EXPECT_EQ(misspelt.Refusal(), "a.jsonl: no row has the field \"gruop\" for --group");
+}
+
+TEST(FileTree, WeighsRegularFilesBySize) {
+  Planning planning;
+  create_directory(planning.folder.path() / "b");
+  planning.folder.Write("c", "");
+  planning.folder.Write("b/.x", "12345");
+  planning.folder.Write("a", "12");
+  create_directory_symlink(planning.folder.path(), planning.folder.path() / "loop");
+  planning.selection().set_files(planning.folder.path());
+  EXPECT_EQ(absl::StrReplaceAll(planning.Items(), {{planning.folder.path().string(), ""}}),
+            "/a=2 /b/.x=5 /c=0");
+  planning.selection().set_files(planning.folder / "gone");
+  EXPECT_EQ(planning.Refusal(), "gone: No such file or directory");
+}
+
+TEST(Selector, GetsParametersAndRunsInTheJobsFolder) {
+  Planning planning;
+  planning.folder.Script("select", R"(printf 'key,n\n%s,1\n' "$BALLAST_PARAM_SALES_AREA")");
+  planning.selection().add_select("./select");
+  planning.selection().set_folder(planning.folder.path());
+  planning.selection().set_key("key");
+  planning.Set("sales-area", "$(EU)");
+  EXPECT_EQ(planning.Items(), "$(EU)=1");
+}
+
+TEST(Selector, ThatFailsRunsNothing) {
+  Planning planning;
+  planning.selection().add_select(planning.folder / "select");
+  EXPECT_EQ(planning.Refusal(), "selector select cannot start: No such file or directory");
+  planning.folder.Script("select", "seq 100000; exit 3");
+  EXPECT_EQ(planning.Refusal(), "selector select ended with exit 3, so nothing runs");
+  planning.folder.Script("select", "echo key,n; exec yes ,1");
+  planning.selection().set_key("key");
+  EXPECT_PRED2(Holds, planning.Refusal(), "the output of select, line 2: the key is empty");
+}
+
+}  // namespace
+}  // namespace ballast::test
