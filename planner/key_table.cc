@@ -29,7 +29,8 @@ inline uint32_t KeyTable::Hash(const KeyBatch& batch, size_t index) const {
 }
 
 // The slot that holds the key, or the free one where it belongs.
-inline size_t KeyTable::Locate(const KeyBatch& batch, size_t index, uint32_t hash) const {
+[[gnu::always_inline]] inline size_t KeyTable::Locate(const KeyBatch& batch, size_t index,
+                                                      uint32_t hash) const {
   const PackedKey& wanted = batch.keys_[index];
   const size_t mask = slots_.size() - 1;
   for (size_t place = hash & mask;; place = (place + 1) & mask) {
@@ -42,6 +43,16 @@ inline size_t KeyTable::Locate(const KeyBatch& batch, size_t index, uint32_t has
       return place;
     }
   }
+}
+
+[[gnu::always_inline]] inline void KeyTable::PrefetchEntry(uint32_t hash) const {
+  const size_t mask = slots_.size() - 1;
+  size_t place = hash & mask;
+  while (slots_[place].hash != hash && slots_[place].entry != 0) place = (place + 1) & mask;
+  if (slots_[place].entry == 0) return;
+  const Entry& entry = entries_[slots_[place].entry - 1];
+  __builtin_prefetch(&entry.key);
+  __builtin_prefetch(&entry.weight);  // It may lie in the next cache line.
 }
 
 void KeyTable::Reserve(size_t keys) {
@@ -70,8 +81,7 @@ void KeyTable::Intern(const KeyBatch& batch, std::vector<uint32_t>& numbers) {
   for (size_t i = 0; i < count; ++i) {
     if (i + 2 * kPrefetchDistance < count) {
       __builtin_prefetch(&slots_[numbers[i + 2 * kPrefetchDistance] & mask]);
-      const uint32_t entry = slots_[numbers[i + kPrefetchDistance] & mask].entry;
-      if (entry != 0) __builtin_prefetch(&entries_[entry - 1]);
+      PrefetchEntry(numbers[i + kPrefetchDistance]);
     }
     Slot& slot = slots_[Locate(batch, i, numbers[i])];
     if (slot.entry == 0) {

@@ -106,6 +106,7 @@ class KeyTable {
   const char* text() const { return text_.size() == 0 ? "" : &text_[0]; }
   uint32_t Hash(const KeyBatch& batch, size_t index) const;
   size_t Locate(const KeyBatch& batch, size_t index, uint32_t hash) const;
+  void PrefetchEntry(uint32_t hash) const;
   void Reserve(size_t keys);
 
   HugeVector<Entry> entries_;

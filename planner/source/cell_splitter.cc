@@ -90,6 +90,7 @@ CellSplitter::Outcome CellSplitter::SplitQuoted(std::string_view text, bool last
 CellSplitter::Outcome CellSplitter::TakeCell(std::string_view text, bool last) {
   const bool tabs = delimiter_ == '\t';
   const auto pads = [&](char c) { return c == ' ' && delimiter_ != ' ' && !tabs; };
+  if (spaced_ && count_ > 0 && text[bytes_] == ' ') ++bytes_;
   size_t open = bytes_;
   while (pads(text[open])) ++open;
   if (text[open] != '"') {

@@ -23,12 +23,14 @@ class CellSplitter {
 
   // Tells quotes that are text from those that are not, where tabs part the cells.
   void ExpectWidth(size_t cells) { width_ = cells; }
+  // That space is then no part of the cell.
+  void ExpectSpaceAfterDelimiter() { spaced_ = true; }
 
   // Splits the first row of `text`, which is whole lines and then TextInput::kPadding bytes that
   // may be read. With `last`, no more text can follow.
   Outcome Split(std::string_view text, bool last) {
     lines_ = 1;
-    return SplitUnquoted(text) ? Outcome::kRow : SplitQuoted(text, last);
+    return !spaced_ && SplitUnquoted(text) ? Outcome::kRow : SplitQuoted(text, last);
   }
 
   // These describe the latest row. After kUnclosedQuote, lines() goes up to the opening quote.
@@ -50,6 +52,7 @@ class CellSplitter {
 
   char delimiter_;
   char line_end_;
+  bool spaced_ = false;
   size_t width_ = 0;
   std::vector<std::string_view> cells_;  // Only the first count_ are in use.
   size_t count_ = 0;

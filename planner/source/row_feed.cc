@@ -1,8 +1,6 @@
 #include "planner/source/row_feed.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <optional>
 
 #include "common/error.h"
@@ -10,32 +8,6 @@
 #include "planner/source/cell_text.h"
 
 namespace ballast {
-namespace {
-
-std::optional<double> ParseWeight(std::string_view text) {
-  const char* end = text.data() + text.size();
-  uint32_t whole = 0;
-  if (const auto read = std::from_chars(text.data(), end, whole);
-      read.ptr == end && read.ec == std::errc()) {
-    return whole;
-  }
-  double number = 0;
-  const auto read = std::from_chars(text.data() + int(text.starts_with('+')), end, number);
-  if (read.ptr != end || read.ec != std::errc() || !std::isfinite(number)) return std::nullopt;
-  return number == 0 ? 0 : number;  // Not -0.
-}
-
-// Where semicolons part the cells, the comma is the decimal mark. Elsewhere 1,234 could be either
-// of two numbers, and only what cannot be a group of thousands passes.
-std::optional<double> ParseDecimalComma(std::string_view text, char delimiter) {
-  const size_t comma = text.find(',');
-  if (comma == std::string::npos || (delimiter != ';' && text.size() - comma == 4)) return {};
-  std::string number(text);
-  number[comma] = '.';
-  return ParseWeight(number);
-}
-
-}  // namespace
 
 RowForm RowFormOf(const pb::Execution& execution) {
   if (!execution.http().url().empty()) return RowForm::kJson;
@@ -81,15 +53,10 @@ void RowFeed::SkipOrRefuseKey(const Row& row) {
   ++facts_.skipped_rows;
 }
 
-double RowFeed::WeightOf(const Row& row) const {
+double RowFeed::WeightOf(const Row& row) {
   const std::string_view text = Unpadded(row.values[kWeightRole]);
-  std::optional<double> weight = ParseWeight(text);
-  if (!weight) weight = ParseDecimalComma(text, delimiter_);
-  if (weight && *weight >= 0 && *weight <= kMaxWeight) return *weight;
-  const std::string fault = !weight       ? "is not a number"
-                            : *weight < 0 ? "is negative"
-                                          : fmt::format("is above the limit of {}", kMaxWeight);
-  Refuse(row.line, fmt::format("weight {} {} (column {})", Quoted(text), fault,
+  if (const std::optional<double> weight = weights_.Read(text)) return *weight;
+  Refuse(row.line, fmt::format("weight {} {} (column {})", Quoted(text), weights_.fault(),
                                Printable(columns_[kWeightRole])));
 }
 

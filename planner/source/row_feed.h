@@ -11,6 +11,7 @@
 #include "common/limits.h"
 #include "planner/row_batch.h"
 #include "planner/source/batch_relay.h"
+#include "planner/source/weight_reader.h"
 #include "schemas/plan.pb.h"
 
 namespace ballast {
@@ -57,8 +58,7 @@ class RowFeed {
   [[noreturn]] void Refuse(uint64_t line, std::string_view cause) const;
   [[noreturn]] void RefuseLongRow(uint64_t line) const;
 
-  // The cells are parted by `delimiter`, which tells whether a comma can be a decimal mark.
-  void SetDelimiter(char delimiter) { delimiter_ = delimiter; }
+  void ExpectDecimalCommas() { weights_.ExpectDecimalCommas(); }
   // For a source that gives weights without a column for them.
   void ExpectWeights() {
     weighted_ = true;
@@ -88,7 +88,7 @@ class RowFeed {
 
   void SkipOrRefuseKey(const Row& row);
   void AddDetails(const Row& row);
-  double WeightOf(const Row& row) const;
+  double WeightOf(const Row& row);
   void Pass();
 
   const pb::Job& job_;
@@ -98,8 +98,8 @@ class RowFeed {
   bool plain_;  // Keys are all that the job needs.
   std::string origin_;
   std::string before_line_;
-  char delimiter_ = ',';
   std::function<bool(const Row&)> admit_;
+  WeightReader weights_;
   SourceFacts facts_;
   RowBatch batch_;
   size_t detail_bytes_ = 0;

@@ -21,7 +21,8 @@ class TableReader {
         labels_(
             JsonLabels(std::vector<std::string_view>(layout_.names.begin(), layout_.names.end()))) {
     splitter_.ExpectWidth(layout_.width);
-    feed.SetDelimiter(layout_.delimiter);
+    if (layout_.spaced) splitter_.ExpectSpaceAfterDelimiter();
+    if (layout_.delimiter == ';') feed.ExpectDecimalCommas();
     if (feed.form() == RowForm::kText) feed.facts().header = layout_.header;
     for (size_t role = 0; role < kRoles; ++role) {
       if (layout_.columns[role] == kNoColumn) continue;

@@ -59,7 +59,9 @@ class TableTop {
     size_t place = 0;
     if (!SkipBlankRows(place)) return std::nullopt;
     TableLayout layout{.delimiter = SteadyDelimiter(place)};
-    layout.width = Read(place, layout.delimiter).cells.size();
+    const RowReading first = Read(place, layout.delimiter);
+    layout.spaced = IsSpaced(first);
+    layout.width = first.cells.size();
     for (size_t role = 0; role < kRoles; ++role) layout.columns[role] = NumberedColumn(Role(role));
     layout.rest = text_;
     return layout;
@@ -127,6 +129,16 @@ class TableTop {
     return below.columns_held == wanted_.size() && filled(below) > 1 ? below : row;
   }
 
+  // Not where the names are just padded, since then a space at the start of a key is its own.
+  bool IsSpaced(const RowReading& row) const {
+    const std::string_view text = text_.substr(row.start, row.end - row.start);
+    if (row.cells.size() < 2 || text.starts_with(' ')) return false;
+    for (size_t i = 1; i < text.size(); ++i) {
+      if (text[i - 1] == row.delimiter && text[i] != ' ') return false;
+    }
+    return true;
+  }
+
   TableLayout LayoutUnder(const RowReading& row) const {
     if (row.cells.empty()) feed_.Refuse(LineOf(row.start), "a quote in the header is not closed");
     if (feed_.column(kKeyRole).empty()) {
@@ -134,6 +146,7 @@ class TableTop {
            ListOfNames(row.views()));
     }
     return {.delimiter = row.delimiter,
+            .spaced = IsSpaced(row),
             .names = row.cells,
             .columns = FindColumns(row.views(), feed_),
             .width = row.cells.size(),

@@ -14,6 +14,7 @@ namespace ballast {
 // What the top of a table says about the rest.
 struct TableLayout {
   char delimiter = ',';
+  bool spaced = false;             // A space follows each delimiter, as in: id, name
   std::vector<std::string> names;  // Empty under --no-header.
   PerRole<size_t> columns{};       // From 0, or kNoColumn.
   size_t width = 0;                // The cells of the header, or else of the first row.

@@ -61,6 +61,7 @@ TEST(Table, AsPeopleSaveItGivesTheCleanPlan) {
            "key;w\na;1,5\nb;2\n",
            "sep=;\nkey;w\na;1,5\n;\nb;2\n",
            "key\tw\na\t1,5\nb\t2\n",
+           "w, key\n1.5, a\n2, \"b\"\n",
            "key|w\na|1.5\nb|2\n",
            "\n,,\nkey,w\n\na,1.5\n , \n,\n\"\",\"\"\nb,2\n\n",
            "Orders, 12\" pipes\n\"Draft\n\nkey,w\na,1.5\nb,2\n",
@@ -72,6 +73,20 @@ TEST(Table, AsPeopleSaveItGivesTheCleanPlan) {
        }) {
     EXPECT_EQ(TableItems(text), "a=1.5 b=2") << text;
   }
+}
+
+TEST(Table, WeightsMayBeGroupedButAreNeverGuessed) {
+  for (const std::string weight : {"1,234.5", "1.234,5", "1 234,5", "1\u00a0234,5", "1'234.5"}) {
+    EXPECT_EQ(TableItems("key|w\na|" + weight), "a=1234.5");
+  }
+  EXPECT_EQ(TableItems("key|w\na|1,234,567\nb|1.234"), "a=1234567 b=1.234");
+  EXPECT_EQ(TableItems("key;w\na;1,234\nb;1.000,5"), "a=1.234 b=1000.5");
+  EXPECT_PRED2(Holds, TableRefusal("key;w\na;2.000\nb;1,5"), "mix points and commas");
+  EXPECT_PRED2(Holds, TableRefusal("key;w\na;1.2.3"), "is not a number");
+}
+
+TEST(Table, PaddedHeaderLeavesKeysAsWritten) {
+  EXPECT_EQ(TableItems(" w , key \n1, a\n2,a\n"), " a=1 a=2");
 }
 
 TEST(Table, TitleThatNamesTheKeyIsNotTheHeader) {
@@ -99,7 +114,7 @@ TEST(Table, FaultsAreNamedWithTheirLine) {
            {"-1,b", "weight \"-1\" is negative"},
            {"nan,b", "weight \"nan\" is not"},
            {",b", "weight \"\" is not"},
-           {"\"1,234\",b", "weight \"1,234\" is not"},
+           {"\"1,234\",b", "weight \"1,234\" is ambiguous"},
            {"1e300,b", "weight \"1e300\" is above"},
            {"1,", "the key is empty"},
            {"1", "the row has 1 cell, too few"},
