@@ -237,10 +237,14 @@ TEST(LocalControl, KilledRunLeavesWhatRanInDoubt) {
 
 TEST(LocalControl, ResumeKeepsOrChangesTheSlots) {
   const Sandbox box;
-  StartSixGated(box).Signal(SIGKILL);
-  for (const auto& [options, slots] : {std::pair(Words{}, 2), {Words{"-j", "5"}, 5}}) {
+  {
+    const Process killed =
+        box.Start({"run", "-", "-j2", "--", box.GatedProgram(), "{}"}, Joined(Numbers(20)));
+    box.WaitForStarts(2);
+  }
+  for (const auto& [options, slots] : {std::pair(Words{}, 2), {Words{"-j", "7"}, 7}, {{}, 7}}) {
     box.Write("started", "");
-    const Process run = box.Start(Words{"resume", "--retry", "in-doubt"} + options);
+    const Process run = box.Start(Words{"resume"} + options);
     box.WaitForStarts(slots);
     EXPECT_EQ(StatusOfRun(box)["slots"], slots);
   }
