@@ -111,11 +111,6 @@ Server::State::State(ServerOptions server_options) : options(std::move(server_op
     if (!exists(file)) OpenFile(file, O_WRONLY | O_CREAT);
   }
   journal.emplace(file, options.read_only);
-  if (!options.metrics.empty()) {
-    scrapes.emplace(options.metrics, wakeup);
-    metrics.emplace(*journal);
-    if (log) log->info("metrics are at {}", scrapes->url());
-  }
   broker.emplace(
       *journal,
       BrokerOptions{.lease = options.lease,
@@ -123,6 +118,12 @@ Server::State::State(ServerOptions server_options) : options(std::move(server_op
                     .observer = this,
                     .free_space = [this] { return reserve && reserve->Release(); }},
       ReadClocks());
+  // After the broker, whose first commit makes the tables of a new journal.
+  if (!options.metrics.empty()) {
+    scrapes.emplace(options.metrics, wakeup);
+    metrics.emplace(*journal);
+    if (log) log->info("metrics are at {}", scrapes->url());
+  }
 
   socket.set(zmq::sockopt::linger, 0);
   socket.set(zmq::sockopt::sndhwm, 0);  // Slots and requests bound what is sent.
