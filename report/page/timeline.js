@@ -160,8 +160,9 @@ function attemptAt(x, y) {
 function describe(attempt) {
   const [number, items, weight, label] = data.packets[attempt.packet];
   const where = data.workers[attempt.worker] + (attempt.slot ? `, slot ${attempt.slot}` : "");
+  const runtime = attempt.end - attempt.start;
   const when = attempt.slot
-    ? `started at ${spell(attempt.start)}, ran ${spell(attempt.end - attempt.start, 6)}`
+    ? `started at ${spell(attempt.start)}, ran ${spell(runtime, runtime < 1e4 ? 6 : 3)}`
     : `granted at ${spell(attempt.start)}`;
   return [
     `packet ${number}: ${ENDINGS[attempt.ending]}`,
