@@ -1,19 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "common/access.h"
 #include "common/ids.h"
+#include "worker/include/ballast/worker.h"
 
 namespace ballast {
-
-class Packet;
-using HandlerTable = std::map<std::string, std::function<void(Packet&)>>;
 
 // The CPUs that this process's affinity and cgroup allow.
 double DefaultLoad();
@@ -32,7 +28,7 @@ struct WorkerOptions {
   std::vector<Pool> pools;
   Duration idle_exit{};   // Leave after this long without work. 0: never.
   bool embedded = false;  // Shares a process and a terminal with the client, so it does not log.
-  HandlerTable handlers;  // A worker that has any runs nothing else.
+  Handlers handlers;      // A worker that has any runs nothing else.
 };
 
 struct WorkerCounters {

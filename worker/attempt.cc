@@ -45,7 +45,7 @@ void Attempt::Run(Executor& executor, const pb::Execution& execution, const pb::
   output_.Truncate(0);
   if (!Load()) {
     items_.clear();
-    Record({}, {.outcome = pb::OUTCOME_FAILED, .error = "the packet is damaged"});
+    Record({}, Failed("the packet is damaged"));
   } else if (items_.size() <= 1 || executor.batching() == Batching::kPacket) {
     RunHalving(items_);
   } else if (executor.batching() == Batching::kKey) {

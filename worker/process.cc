@@ -44,12 +44,6 @@ void PointAt(std::vector<std::string>& words, std::vector<char*>& pointers) {
   pointers.push_back(nullptr);
 }
 
-int PollMillis(Instant deadline) {
-  if (deadline == Instant::max()) return -1;
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
-}
-
 // Reads once from a pipe that poll has reported, and closes it at its end.
 std::string_view ReadReady(Descriptor& pipe, int events, std::span<char> buffer) {
   if (events == 0) return {};
@@ -60,6 +54,12 @@ std::string_view ReadReady(Descriptor& pipe, int events, std::span<char> buffer)
 }
 
 }  // namespace
+
+int PollMillis(Instant deadline) {
+  if (deadline == Instant::max()) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
+}
 
 Pipe::Pipe() {
   std::array<int, 2> ends{};

@@ -88,6 +88,9 @@ class Process {
   Descriptor errors_;
 };
 
+// The timeout for poll.
+int PollMillis(Instant deadline);
+
 struct Pipe {
   Pipe();
   Descriptor read;

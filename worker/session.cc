@@ -61,7 +61,6 @@ bool Session::AdoptJournal(uint64_t journal) {
     for (Task* task : run.running) task->stop = task->dropped = true;
   }
   runs_.clear();
-  resting_.clear();
   outbox_.clear();
   sent_ = held_ = piece_bytes_ = 0;
   ++closures_;
@@ -81,9 +80,6 @@ void Session::Forget(uint64_t acknowledged) {
 
 Session::Run* Session::Find(const pb::RunOrders& orders) {
   const RunId id{orders.run()};
-  if (auto rested = resting_.extract(id)) {
-    runs_[id] = {.brief = rested.mapped().brief, .width = rested.mapped().width, .closed = true};
-  }
   if (orders.has_brief()) {
     Run& run = runs_[id];
     if (!run.brief || run.brief->token() != orders.brief().token()) {
@@ -153,11 +149,9 @@ void Session::GiveBackQueue(RunId id, Run& run) {
 }
 
 void Session::CloseIdleRuns() {
-  closures_ += std::erase_if(runs_, [this](const auto& entry) {
-    const auto& [id, run] = entry;
-    const bool idle = run.closed && run.queue.empty() && run.running.empty();
-    if (idle) resting_[id] = {.brief = run.brief, .width = run.width};
-    return idle;
+  closures_ += std::erase_if(runs_, [](const auto& entry) {
+    const Run& run = entry.second;
+    return run.closed && run.queue.empty() && run.running.empty();
   });
 }
 
@@ -312,7 +306,6 @@ void Session::Reopen(Instant now) {
     }
   }
   CloseIdleRuns();
-  resting_.clear();
   report_due_ = outbox_.empty() ? Instant::max() : Instant::min();
 }
 

@@ -85,10 +85,6 @@ class Session {
 
     bool CanStart() const { return !queue.empty() && running.size() < width; }
   };
-  struct Resting {
-    std::shared_ptr<const pb::RunBrief> brief;
-    uint32_t width = 1;
-  };
 
   bool AdoptJournal(uint64_t journal);
   void Forget(uint64_t acknowledged);
@@ -121,7 +117,6 @@ class Session {
   Instant report_due_ = Instant::max();
 
   std::map<RunId, Run> runs_;
-  std::map<RunId, Resting> resting_;  // Closed, but the broker need not brief us again.
   RunId last_taken_{};
   uint64_t closures_ = 0;
   size_t held_ = 0;  // Leases that are queued, running or not acknowledged.

@@ -1,6 +1,7 @@
 #include "worker/executor/executor.h"
 
 #include "common/error.h"
+#include "common/text.h"
 
 namespace ballast {
 
@@ -13,16 +14,38 @@ bool Call::Enter(pb::Gate gate, Duration& waited) const {
   return entered;
 }
 
+void Call::AppendJsonKeys(std::string& out) const {
+  out += '[';
+  for (const uint32_t& item : items) {
+    if (&item != items.data()) out += ',';
+    AppendJsonString(out, payload.keys(int(item)));
+  }
+  out += ']';
+}
+
+void Call::AppendJsonRows(std::string& out) const {
+  out += '[';
+  for (const uint32_t& row : rows) {
+    if (&row != rows.data()) out += ',';
+    out += payload.rows(int(row));
+  }
+  out += ']';
+}
+
+Verdict Failed(std::string error) {
+  return {.outcome = pb::OUTCOME_FAILED, .error = std::move(error)};
+}
+
 Verdict TimedOut() { return {.outcome = pb::OUTCOME_TIMED_OUT, .error = "timed out"}; }
 
 Verdict Stopped() { return {.outcome = pb::OUTCOME_KILLED, .error = "stopped"}; }
 
 std::unique_ptr<Executor> MakeExecutor(const ExecutorSetting& setting) {
   const pb::Execution& execution = setting.brief.execution();
-  if (setting.guardian == nullptr || execution.command().empty() || execution.coprocess()) {
-    Fail("this worker cannot run that kind of job");
-  }
-  return MakeCommandExecutor(setting);
+  if (!execution.handler().empty()) return MakeHandlerExecutor(setting);
+  if (setting.guardian == nullptr) Fail("this worker runs only its handlers");
+  if (!execution.http().url().empty()) return MakeHttpExecutor(setting);
+  return execution.coprocess() ? MakeCoprocessExecutor(setting) : MakeCommandExecutor(setting);
 }
 
 }  // namespace ballast

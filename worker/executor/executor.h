@@ -42,6 +42,10 @@ struct Call {
 
   // Enters a gate. The wait, which is added to `waited`, does not count against --timeout.
   bool Enter(pb::Gate gate, Duration& waited) const;
+  bool IsLate() const { return deadline != Instant::max() && Clock::now() >= deadline; }
+  // Each appends a JSON array.
+  void AppendJsonKeys(std::string& out) const;
+  void AppendJsonRows(std::string& out) const;
 };
 
 struct Verdict {
@@ -54,6 +58,7 @@ struct Verdict {
   std::vector<uint32_t> rejected;  // With OUTCOME_DONE: the items that failed all the same.
 };
 
+Verdict Failed(std::string error);
 Verdict TimedOut();
 Verdict Stopped();
 
@@ -86,5 +91,8 @@ struct ExecutorSetting {
 // These throw an Error if this worker cannot serve the run.
 std::unique_ptr<Executor> MakeExecutor(const ExecutorSetting& setting);
 std::unique_ptr<Executor> MakeCommandExecutor(const ExecutorSetting& setting);
+std::unique_ptr<Executor> MakeCoprocessExecutor(const ExecutorSetting& setting);
+std::unique_ptr<Executor> MakeHandlerExecutor(const ExecutorSetting& setting);
+std::unique_ptr<Executor> MakeHttpExecutor(const ExecutorSetting& setting);
 
 }  // namespace ballast

@@ -1,0 +1,230 @@
+#include <gtest/gtest.h>
+
+#include <deque>
+
+#include "common/error.h"
+#include "tests/support/http_target.h"
+#include "tests/worker/bench.h"
+
+namespace ballast::test {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+// Replies with its process id and the request, after running the first key as Python.
+void UseCoprocess(Bench& bench) {
+  bench.execution.set_coprocess(true);
+  bench.Command({"python3", "-c", R"(
+import json, os, sys, time
+for line in sys.stdin:
+    request = json.loads(line)
+    reply = {"packet": request["packet"], "ok": True, "output": f"{os.getpid()} {line}"}
+    exec(request["keys"][0])
+    print(json.dumps(reply), flush=True)
+open("left", "w").close()
+)"});
+}
+
+pb::Result Ask(Bench& bench, const std::string& python) {
+  bench.Keys({python});
+  return bench.Run();
+}
+
+int Answerer(Bench& bench) { return std::stoi(Ask(bench, "pass").output()); }
+
+TEST(Coprocess, OneProcessServesEveryPacketAndLeavesAtTheEnd) {
+  Bench bench;
+  UseCoprocess(bench);
+  bench.Rows({R"({"a":1})", "2"}, {0, 0});
+  const std::string pid = std::to_string(Answerer(bench));
+  EXPECT_EQ(Ask(bench, "\"é\"").output(),
+            pid + R"( {"packet":2,"attempt":1,"keys":["\"é\""],"rows":[{"a":1},2]})" + "\n");
+  EXPECT_EQ(Ask(bench, "reply.update(ok=False, error='no\\nway')").trouble().error(), "no\\nway");
+  EXPECT_EQ(std::to_string(Answerer(bench)), pid);
+  bench.CloseRun();
+  EXPECT_TRUE(bench.folder.Has("left"));
+}
+
+TEST(Coprocess, ACrashOrStrayLineFailsOnePacketAndRestartsIt) {
+  Bench bench;
+  UseCoprocess(bench);
+  for (const char* fault : {"1/0", "sys.exit(0)", "print('debug')", "reply['packet'] += 1",
+                            "reply['output'] = 5", "del reply['ok']"}) {
+    const int before = Answerer(bench);
+    EXPECT_EQ(Ask(bench, fault).outcome(), pb::OUTCOME_FAILED) << fault;
+    EXPECT_NE(Answerer(bench), before) << fault;
+  }
+}
+
+TEST(Coprocess, OneThatLeavesBetweenPacketsFailsNone) {
+  Bench bench;
+  UseCoprocess(bench);
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(Ask(bench, "print(json.dumps(reply)); sys.exit()").outcome(), pb::OUTCOME_DONE);
+  }
+}
+
+TEST(Coprocess, CarriesLinesLargerThanAPipe) {
+  Bench bench;
+  UseCoprocess(bench);
+  EXPECT_GT(Ask(bench, "#" + std::string(3'000'000, 'x')).output().size(), 3'000'000);
+}
+
+TEST(Coprocess, TimesOutAndStartsAfresh) {
+  Bench bench;
+  UseCoprocess(bench);
+  const int before = Answerer(bench);
+  bench.execution.set_timeout_ms(50);
+  EXPECT_EQ(Ask(bench, "time.sleep(600)").outcome(), pb::OUTCOME_TIMED_OUT);
+  EXPECT_TRUE(IsGone(std::to_string(before)));
+  bench.execution.clear_timeout_ms();
+  EXPECT_NE(Answerer(bench), before);
+}
+
+TEST(Handler, ReturnsOrThrows) {
+  Bench bench;
+  bench.execution.set_handler("h");
+  bench.worker.handlers["h"] = [](Packet& packet) {
+    packet.Write(packet.rows[0]);
+    if (packet.keys[0] == "bad") throw std::runtime_error("no good");
+    while (packet.keys[0] == "long" && !packet.StopRequested()) continue;
+    if (packet.StopRequested()) throw std::runtime_error("asked to");
+  };
+  bench.Keys({"good", "bad", "long"});
+  bench.Rows({"1", "2", "3"}, {0, 1, 2});
+  EXPECT_EQ(bench.Run({0}).output(), "1");
+  const pb::Result failed = bench.Run({1});
+  EXPECT_EQ(failed.trouble().error(), "no good");
+  EXPECT_EQ(failed.output(), "");
+  bench.execution.set_timeout_ms(1);
+  EXPECT_EQ(bench.Run({2}).outcome(), pb::OUTCOME_TIMED_OUT);
+}
+
+// Five keys, a to e, with one row each, in calls of two. The target answers as listed, then 200.
+struct HttpBench : Bench {
+  HttpBench(std::initializer_list<HttpAnswer> listed = {})
+      : target([answers = std::deque(listed)](const HttpRequest&) mutable {
+          if (answers.empty()) return HttpAnswer();
+          const HttpAnswer answer = answers.front();
+          answers.pop_front();
+          return answer;
+        }) {
+    http.set_url(target.url());
+    http.set_bulk(2);
+    Keys({"a", "b", "c", "d", "e"});
+    Rows({"1", "2", "3", "4", "5"}, {0, 1, 2, 3, 4});
+  }
+
+  Texts Bodies() const {
+    Texts bodies;
+    for (const HttpRequest& request : target.requests()) bodies.push_back(request.body);
+    return bodies;
+  }
+
+  HttpTarget target;
+  pb::Http& http = *execution.mutable_http();
+};
+
+TEST(Http, CutsBetweenUnitsOverOneConnection) {
+  HttpBench bench{{.body = "first"}};
+  bench.Keys({"a", "b", "c", "d", "e"}, {0, 1, 2, 1, 1});
+  const pb::Result result = bench.Run();
+  EXPECT_EQ(result.outcome(), pb::OUTCOME_DONE);
+  EXPECT_EQ(result.output(), "first\n");
+  EXPECT_EQ(bench.Bodies(), (Texts{"[1]", "[2,4,5]", "[3]"}));
+  EXPECT_EQ(bench.target.connections(), 1);
+}
+
+TEST(Http, ARetryRepeatsOnlyTheFailedCallUnderTheSameKey) {
+  HttpBench bench{{}, {.status = 500}};
+  EXPECT_EQ(States(bench.Run()), "ddffd");
+  --bench.packet;
+  EXPECT_EQ(bench.Run({2, 3}).outcome(), pb::OUTCOME_DONE);
+  const std::vector<HttpRequest> requests = bench.target.requests();
+  ASSERT_EQ(requests.size(), 4);
+  EXPECT_EQ(requests[3].Header("Idempotency-Key"), requests[1].Header("Idempotency-Key"));
+  EXPECT_NE(requests[0].Header("Idempotency-Key"), requests[1].Header("Idempotency-Key"));
+}
+
+TEST(Http, HoldsForRetryAfterAndGoesOn) {
+  HttpBench bench{{.status = 429, .header = "Retry-After: 7"}, {.status = 503}};
+  EXPECT_EQ(bench.Run({0}).outcome(), pb::OUTCOME_DONE);
+  EXPECT_EQ(bench.holds,
+            (std::vector<Duration>{std::chrono::seconds(7), std::chrono::milliseconds(500)}));
+  EXPECT_EQ(bench.gates, "GATE_CALL GATE_CALL GATE_CALL ");
+}
+
+TEST(Http, RefusedCredentialsStopTheRunAndStaySecret) {
+  HttpBench bench{{}, {.status = 401, .body = "s3cret-token is wrong"}};
+  setenv("BALLAST_TEST_TOKEN", "s3cret-token", 1);
+  bench.http.add_headers("Authorization: Bearer ${BALLAST_TEST_TOKEN}");
+  const pb::Result result = bench.Run();
+  EXPECT_EQ(bench.target.requests()[0].Header("Authorization"), "Bearer s3cret-token");
+  EXPECT_TRUE(result.trouble().stops_run());
+  EXPECT_EQ(States(result), "ddff-");
+  EXPECT_EQ(result.stderr_tail(), "*** is wrong\n");
+}
+
+TEST(Http, HalvesACallThatIsTooLarge) {
+  HttpBench bench{{.status = 413}, {}, {.status = 413}};
+  EXPECT_EQ(States(bench.Run()), "dfddd");
+  EXPECT_EQ(bench.Bodies(), (Texts{"[1,2]", "[1]", "[2]", "[3,4]", "[5]"}));
+}
+
+TEST(Http, ARedirectIsNoSuccess) {
+  HttpBench bench{{.status = 307, .header = "Location: /elsewhere"}};
+  EXPECT_EQ(bench.Run({0}).outcome(), pb::OUTCOME_FAILED);
+  EXPECT_EQ(bench.Bodies().size(), 1);
+}
+
+TEST(Http, ACallWithoutAReplyIsInDoubtAndNotSentAgain) {
+  HttpBench bench{{}, {.status = HttpAnswer::kHangUp}};
+  EXPECT_EQ(States(bench.Run()), "dd??d");
+  EXPECT_EQ(bench.Bodies(), (Texts{"[1,2]", "[3,4]", "[5]"}));
+}
+
+TEST(Http, ATimeoutAfterSendingIsInDoubt) {
+  HttpBench bench{{.status = HttpAnswer::kSilence}};
+  bench.execution.set_timeout_ms(500);
+  const pb::Result result = bench.Run();
+  EXPECT_EQ(result.outcome(), pb::OUTCOME_TIMED_OUT);
+  EXPECT_EQ(States(result), R"(??---)");
+}
+
+TEST(Http, ACallThatWasNeverSentHasFailed) {
+  HttpBench bench;
+  bench.target.RefuseConnections();
+  const pb::Result result = bench.Run();
+  EXPECT_EQ(result.outcome(), pb::OUTCOME_FAILED);
+  EXPECT_EQ(result.trouble().error(), "HTTP call not sent: cannot connect: Connection refused");
+}
+
+TEST(Http, OnlyHttpIsSpoken) {
+  HttpBench bench;
+  bench.http.set_url("file://" + bench.folder / "file");
+  EXPECT_THROW(bench.Run(), Error);
+}
+
+TEST(Http, ItemsRejectedInsideA200Fail) {
+  const auto states = [](const std::string& pointer, const std::string& reply) {
+    HttpBench bench{{.body = reply}};
+    bench.Keys({"a", "123456789012345678901234567890", "c", "d", "e"});
+    bench.http.set_rejected(pointer);
+    return States(bench.Run());
+  };
+  EXPECT_EQ(states("/no", R"({"no": ["a"]})"), "fdddd");
+  EXPECT_EQ(states("", "[123456789012345678901234567890 ]"), "dfddd");
+  EXPECT_EQ(states("/no", R"({"no": [{"why": "x", "key": "a"}]})"), "fdddd");
+  EXPECT_EQ(states("/no", R"({"no": {"a": "why"}})"), "fdddd");
+  EXPECT_EQ(states("/no/*/sku", R"({"no": [{"sku": "a"}]})"), "fdddd");
+  for (const char* none : {R"({"no": []})", R"({"no": null})", "{}", ""}) {
+    EXPECT_EQ(states("/no", none), "") << none;
+  }
+  for (const char* unclear :
+       {R"({"no": ["z"]})", R"({"no": 1})", R"({"no": [{}]})", "<html>", R"({"yes": ["b"], "no)"}) {
+    EXPECT_EQ(states("/no", unclear), "??ddd") << unclear;
+  }
+}
+
+}  // namespace
+}  // namespace ballast::test

@@ -1,0 +1,83 @@
+// Calls a function of the program that the worker is linked into.
+
+#include <exception>
+
+#include "common/error.h"
+#include "common/limits.h"
+#include "common/text.h"
+#include "worker/executor/executor.h"
+
+namespace ballast {
+namespace {
+
+class HandledPacket final : public Packet {
+ public:
+  explicit HandledPacket(const Call& call) : call_(call) {}
+
+  // A handler that catches everything must not be able to hide lost output.
+  void Write(std::string_view output) override {
+    try {
+      if (!lost_output) call_.output.Append(output);
+    } catch (const Error&) {
+      lost_output = std::current_exception();
+    }
+  }
+
+  bool StopRequested() const override { return call_.slot.stopped() || call_.IsLate(); }
+
+  std::exception_ptr lost_output;
+
+ private:
+  const Call& call_;
+};
+
+class HandlerExecutor : public Executor {
+ public:
+  HandlerExecutor(const ExecutorSetting& setting, const Handlers::mapped_type& handler)
+      : setting_(setting), handler_(handler) {}
+
+  Verdict Execute(const Call& call) override {
+    keys_.clear();
+    rows_.clear();
+    for (const uint32_t item : call.items) keys_.emplace_back(call.payload.keys(int(item)));
+    for (const uint32_t row : call.rows) rows_.emplace_back(call.payload.rows(int(row)));
+    HandledPacket packet(call);
+    packet.run = Raw(setting_.run);
+    packet.number = call.grant.number();
+    packet.attempt = call.grant.attempt();
+    packet.slot = setting_.slot;
+    packet.keys = keys_;
+    packet.rows = rows_;
+    try {
+      handler_(packet);
+    } catch (const std::exception& error) {
+      return Threw(call, error.what());
+    } catch (...) {
+      return Threw(call, "the handler threw something other than a std::exception");
+    }
+    if (packet.lost_output) std::rethrow_exception(packet.lost_output);
+    return {};
+  }
+
+ private:
+  static Verdict Threw(const Call& call, std::string_view text) {
+    if (call.slot.stopped()) return Stopped();
+    return call.IsLate() ? TimedOut() : Failed(Printable(text.substr(0, kStderrTailBytes)));
+  }
+
+  const ExecutorSetting setting_;
+  const Handlers::mapped_type& handler_;
+  std::vector<std::string_view> keys_;
+  std::vector<std::string_view> rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> MakeHandlerExecutor(const ExecutorSetting& setting) {
+  const std::string& name = setting.brief.execution().handler();
+  const auto found = setting.worker.handlers.find(name);
+  if (found == setting.worker.handlers.end()) Fail("there is no handler {}", Quoted(name));
+  return std::make_unique<HandlerExecutor>(setting, found->second);
+}
+
+}  // namespace ballast

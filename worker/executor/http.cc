@@ -1,0 +1,177 @@
+// Posts the rows of each call as a JSON array, and reads from the reply what became of them.
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/error.h"
+#include "common/limits.h"
+#include "common/text.h"
+#include "worker/executor/executor.h"
+#include "worker/executor/http_client.h"
+#include "worker/executor/reply_parser.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::chrono::milliseconds kFirstHold{250};  // Without a Retry-After. It then doubles,
+constexpr uint32_t kHoldDoublings = 7;                // up to 32 seconds.
+constexpr size_t kShortestSecret = 4;
+
+// FNV-1a: it has to give the same on every worker and in every version.
+uint64_t HashItems(std::span<const uint32_t> items) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const uint32_t item : items) {
+    for (int shift = 0; shift < 32; shift += 8) {
+      hash = (hash ^ (item >> shift & 0xff)) * 0x100000001b3;
+    }
+  }
+  return hash;
+}
+
+Verdict InDoubt(std::string error) {
+  return {.outcome = pb::OUTCOME_KILLED, .error = std::move(error)};
+}
+
+Verdict JudgeBrokenCall(const HttpReply& reply) {
+  if (reply.end == HttpReply::End::kStop) {
+    return reply.sent ? Stopped() : Verdict{.outcome = pb::OUTCOME_RETURNED};
+  }
+  if (reply.end == HttpReply::End::kDeadline) {
+    return reply.sent ? TimedOut() : Failed("HTTP call not sent: timed out while connecting");
+  }
+  return reply.sent ? InDoubt("HTTP call sent, but no whole reply: " + reply.error)
+                    : Failed("HTTP call not sent: " + reply.error);
+}
+
+Verdict JudgeRefusal(long status) {
+  Verdict verdict = Failed(fmt::format("HTTP {}", status));
+  verdict.stops_run = status == 401 || status == 403;
+  verdict.too_large = status == 413;
+  if (verdict.stops_run) verdict.error += ": the target refuses the credentials";
+  if (status / 100 == 3) verdict.error += ": redirects are not followed, so give the final URL";
+  // A gateway gave up waiting for a target that had the request.
+  if (status == 504) verdict.outcome = pb::OUTCOME_KILLED;
+  return verdict;
+}
+
+class HttpExecutor : public Executor {
+ public:
+  explicit HttpExecutor(const ExecutorSetting& setting)
+      : token_(setting.brief.token()),
+        http_(setting.brief.execution().http()),
+        client_(ExpandVariables(http_.url(), "--http")) {
+    KeepVariablesSecret(http_.url());
+    bool has_type = false;
+    for (const std::string& given : http_.headers()) {
+      const std::string& header = headers_.emplace_back(ExpandVariables(given, "--header"));
+      if (header.find_first_of("\r\n") != std::string::npos) {
+        Fail("--header {} holds a line break", Quoted(given.substr(0, given.find(':'))));
+      }
+      has_type |= absl::StartsWithIgnoreCase(header, "Content-Type:");
+      KeepVariablesSecret(given);
+      KeepSecret(header.substr(header.find_last_of(": ") + 1));
+    }
+    if (!has_type) headers_.emplace_back("Content-Type: application/json");
+    headers_.emplace_back("Expect:");  // Or libcurl waits a second for leave to send a large body.
+    headers_.emplace_back();           // For the idempotency key.
+  }
+
+  Batching batching() const override { return Batching::kBulk; }
+
+  Verdict Execute(const Call& call) override {
+    body_.clear();
+    call.payload.rows().empty() ? call.AppendJsonKeys(body_) : call.AppendJsonRows(body_);
+    headers_.back() = fmt::format("Idempotency-Key: {}-{}-{:016x}", token_, call.grant.number(),
+                                  HashItems(call.items));
+    for (uint32_t holds = 0;; ++holds) {
+      Duration waited{};
+      if (!call.Enter(pb::GATE_CALL, waited)) return {.outcome = pb::OUTCOME_RETURNED};
+      const HttpReply reply =
+          client_.Post(headers_, body_, call.deadline, call.slot.stop_descriptor());
+      if ((reply.status != 429 && reply.status != 503) || holds == kMaxHoldsPerCall) {
+        return Judge(call, reply);
+      }
+      call.slot.Hold(reply.retry_after.count() > 0
+                         ? std::min(reply.retry_after, kMaxRetryAfter)
+                         : kFirstHold * (1 << std::min(holds, kHoldDoublings)));
+    }
+  }
+
+ private:
+  void KeepSecret(std::string text) {
+    if (text.size() >= kShortestSecret) secrets_.emplace_back(std::move(text), "***");
+  }
+
+  void KeepVariablesSecret(std::string_view text) {
+    for (size_t start = text.find("${"); start != std::string_view::npos;
+         start = text.find("${", start + 2)) {
+      KeepSecret(ExpandVariables(text.substr(start, text.find('}', start) + 1 - start), "--http"));
+    }
+  }
+
+  // A reply explains a failure best, but some repeat the request's credentials.
+  void ShowReply(const Call& call, const HttpReply& reply) const {
+    const std::string shown =
+        absl::StrReplaceAll(reply.body, secrets_).substr(0, kStderrTailBytes - 1);
+    call.errors.Append(shown);
+    if (!shown.empty() && !shown.ends_with('\n')) call.errors.Append("\n");
+  }
+
+  Verdict Judge(const Call& call, const HttpReply& reply) {
+    // A refusal counts even if the target hung up on the rest of the request.
+    const bool refused = reply.status >= 300;
+    if (!refused && reply.end != HttpReply::End::kComplete) return JudgeBrokenCall(reply);
+    Verdict verdict = refused                ? JudgeRefusal(reply.status)
+                      : http_.has_rejected() ? FindRejected(call, reply.body)
+                                             : Verdict();
+    if (!verdict.error.empty()) ShowReply(call, reply);
+    if (verdict.outcome == pb::OUTCOME_DONE && !reply.body.empty()) {
+      call.output.Append(reply.body);
+      if (!reply.body.ends_with('\n')) call.output.Append("\n");
+    }
+    return verdict;
+  }
+
+  // A reply that cannot be understood may mean any item, so none of them is known to be done.
+  Verdict FindRejected(const Call& call, std::string_view body) {
+    const auto keys = parser_.Rejected(body, http_.rejected());
+    if (!keys) {
+      return InDoubt(
+          fmt::format("the reply has no list of keys at --rejected {}", Quoted(http_.rejected())));
+    }
+    Verdict verdict;
+    if (keys->empty()) return verdict;
+    std::map<std::string_view, uint32_t> items;
+    for (const uint32_t item : call.items) items.emplace(call.payload.keys(int(item)), item);
+    for (const std::string& key : *keys) {
+      const auto found = items.find(key);
+      if (found == items.end()) {
+        return InDoubt(fmt::format("the reply rejects {}, which is no key of the call",
+                                   Quoted(absl::StrReplaceAll(key, secrets_))));
+      }
+      verdict.rejected.push_back(found->second);
+    }
+    verdict.error = fmt::format("the target rejected {}{}", Quoted(keys->front()),
+                                keys->size() > 1 ? " and more" : "");
+    return verdict;
+  }
+
+  const std::string token_;
+  const pb::Http& http_;
+  HttpClient client_;
+  std::vector<std::string> headers_;
+  std::vector<std::pair<std::string, std::string>> secrets_;  // With what stands in for them.
+  std::string body_;
+  ReplyParser parser_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> MakeHttpExecutor(const ExecutorSetting& setting) {
+  return std::make_unique<HttpExecutor>(setting);
+}
+
+}  // namespace ballast
