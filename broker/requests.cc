@@ -151,6 +151,9 @@ void Requests::Read(Pending& pending, Now now) {
   if (pending.run == RunId{}) return;
   *reply.mutable_run()->mutable_status() = runs_.Status(pending.run);
   *reply.mutable_run()->mutable_definition() = journal_.ReadDefinition(pending.run);
+  if (const double seconds = reply.run().status().marking().seconds(); seconds > 0) {
+    reply.mutable_run()->mutable_definition()->mutable_plan()->mutable_phases()->set_mark(seconds);
+  }
 }
 
 void Requests::ReadOverview(const pb::List& list, pb::Overview& overview, Now now) {

@@ -17,6 +17,7 @@ void RunStore::RefuseNamesake(std::string_view name, RunId except) const {
   for (const auto& [id, run] : scheduler_.runs()) {
     if (name.empty() || id == except || run.definition.name() != name || AtRest(run.ledger.State()))
       continue;
+    if (!run.definition.outbox().empty()) continue;  // The outbox's lock keeps passes apart.
     throw Error(fmt::format("the job {} is already running, as run {}", Quoted(name), Raw(id)),
                 ExitCode::kAlreadyRunning);
   }
@@ -68,7 +69,7 @@ void RunStore::Change(RunId id, const pb::Changed& change, Now now) {
   if (!pb::Mode_IsValid(change.mode())) Fail("unknown mode {}", int{change.mode()});
   const pb::RunStatus status = Status(id);
   if (status.state() == pb::RUN_DONE) return;
-  if (change.mode() == pb::MODE_GO && !change.withdraw()) RefuseNamesake(status.name(), id);
+  if (change.mode() == pb::MODE_GO && !status.has_marking()) RefuseNamesake(status.name(), id);
   Load(id, now);
   scheduler_.OnChange(id, change, now.steady);
 }

@@ -1,6 +1,7 @@
 #include "cli/attendant.h"
 
 #include <csignal>
+#include <thread>
 
 #include "cli/place.h"
 #include "client/run_text.h"
@@ -46,6 +47,12 @@ void Attendant::StopIfInterrupted() const {
   if (const auto code = interrupts_.exit_code()) throw Error("interrupted; nothing ran", *code);
 }
 
+void Attendant::Rest(Duration span) const {
+  for (const Instant end = Clock::now() + span; !interruption() && Clock::now() < end;) {
+    std::this_thread::sleep_for(span / 10);
+  }
+}
+
 ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& run,
                            LocalBroker* local) {
   const uint32_t id = run.status().id();
@@ -55,18 +62,22 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
     if (local == nullptr) return interrupts_.exit_code().value_or(ExitCode::kDone);
     detachment_->Release(local->folder().path() / "log");
   }
+  const auto follow = [&] {
+    return Follow(client, console_, run,
+                  {.to_stdout = !detachment_,
+                   .drop_output = local != nullptr,
+                   .progress = !arguments_.Has("json") && !detachment_});
+  };
   FollowEnd end;
   try {
-    end = Follow(client, console_, run,
-                 {.to_stdout = !detachment_,
-                  .drop_output = local != nullptr,
-                  .progress = !arguments_.Has("json") && !detachment_});
+    end = escort_.follow ? escort_.follow(client, access, run, follow) : follow();
   } catch (const Error& error) {
     console_.Say(error.what());
     console_.Say(fmt::format("{} is unfinished; to go on: {}", RunLabel(run.status()),
                              CommandFor("resume", id, arguments_)));
     return interrupts_.exit_code().value_or(ExitCode::kUnfinished);
   }
+  if (escort_.follow) interrupts_.Aim({}, 0);  // More passes may come.
   if (local != nullptr) local->folder().WriteCard(end.status);
   return Conclude(run, end);
 }

@@ -15,6 +15,15 @@ inline constexpr Option kDetachOption{"detach", "",
 inline constexpr Option kSummaryJsonOption{
     "json", "", "end standard error with the summary as JSON, and show no progress"};
 
+// What a pass of an outbox adds to a run. `follow` stands in for following it, and calls its last
+// argument to do that.
+struct Escort {
+  std::function<void(pb::RunDefinition&)> define;
+  std::function<FollowEnd(Client&, const Access&, const pb::Run&,
+                          const std::function<FollowEnd()>&)>
+      follow;
+};
+
 // What `run` and `resume` share: it sees a run through, and says how it ended and how to go on.
 // Make it before any thread starts. It handles signals, and forks for a local --detach.
 class Attendant {
@@ -28,6 +37,12 @@ class Attendant {
 
   // Throws an Error if a signal has come.
   void StopIfInterrupted() const;
+  std::optional<ExitCode> interruption() const { return interrupts_.exit_code(); }
+  // Sleeps, unless a signal comes.
+  void Rest(Duration span) const;
+
+  const Escort& escort() const { return escort_; }
+  void set_escort(Escort escort) { escort_ = std::move(escort); }
 
   // `local` is null on a fleet.
   ExitCode Attend(Client& client, const Access& access, const pb::Run& run, LocalBroker* local);
@@ -41,6 +56,7 @@ class Attendant {
   Console console_;
   std::optional<Detachment> detachment_;
   Interrupts interrupts_;
+  Escort escort_;
   bool broker_missed_ = false;
 };
 

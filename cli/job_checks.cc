@@ -83,6 +83,9 @@ void CheckPlaceholders(const JobSettings& settings, const pb::Job& job) {
       Fail("{{}} runs the command once per key, so --{} cannot apply: use {{keys}}", name);
     }
   }
+  if (ranges && settings.Has("mark")) {
+    Fail("--mark cannot go with {{from}} and {{to}}: a range also covers rows that were not read");
+  }
   if (!ranges) RefuseTogether(settings, "packets", {"packet-items", "packet-weight"});
 }
 
@@ -92,6 +95,10 @@ void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_execut
   CheckSourceOptions(settings, job.selection());
   CheckExecutorOptions(settings, needs_executor);
   RefuseWithout(settings, "packets", {"tolerance"});
+  RefuseWithout(settings, "mark", {"id", "follow"});
+  RefuseWithout(settings, "id", {"mark"});
+  RefuseWithout(settings, "db", {"mark"});
+  RefuseTogether(settings, "follow", {"output"});
   CheckPlaceholders(settings, job);
   if (!settings.Has("source") && !settings.Has("files") && !settings.Has("db") &&
       !settings.Has("select")) {

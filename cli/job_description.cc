@@ -104,6 +104,8 @@ std::vector<pb::Parameter> DescribeJob(const pb::Job& job) {
              SoundsSecret(parameter.name()) ? "(hidden)" : parameter.value());
   }
   DescribeSelection(job.selection(), out);
+  out.Text("id", job.outbox().id());
+  out.Text("mark", job.outbox().mark());
   DescribePacking(job.packing(), out);
   DescribeExecution(job.execution(), out);
   DescribeDispatch(job.dispatch(), out);

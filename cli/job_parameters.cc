@@ -82,8 +82,9 @@ std::vector<std::string> WithParameters(const JobOption& row,
                                         const JobParameters& parameters) {
   const std::string_view option = row.option.name;
   const ParameterLookup value_of = [&](std::string_view name) {
-    if (option == "query")
-      Fail("--query binds its parameters: write :{0}, not {{param.{0}}}", name);
+    if (option == "query" || option == "mark") {
+      Fail("--{1} binds its parameters: write :{0}, not {{param.{0}}}", name, option);
+    }
     const auto found = parameters.find(name);
     if (found == parameters.end()) {
       std::vector<std::string_view> names;
@@ -113,7 +114,7 @@ bool UsesParameter(const JobSettings& settings, std::string_view name) {
   for (const auto& [option, setting] : settings.options) {
     for (const std::string& value : setting.values) {
       if (value.find(placeholder) != std::string::npos) return true;
-      if (option != "query") continue;
+      if (option != "query" && option != "mark") continue;
       for (size_t at = 0; (at = value.find(binding, at)) != std::string::npos;) {
         at += binding.size();
         if (value[at] == '-' || kParameterLetters.find(value[at]) == std::string::npos) return true;

@@ -269,6 +269,20 @@ std::vector<JobOption> HttpOptions() {
   };
 }
 
+std::vector<JobOption> OutboxOptions() {
+  return {
+      {{"id", "COLUMN", "the column of --query that names a row to --mark"},
+       [](Given g, pb::Job& j) { j.mutable_outbox()->set_id(g.Text()); }},
+      {{"mark", "SQL", "run for each row whose work succeeded, with its id bound to :id"},
+       [](Given g, pb::Job& j) {
+         j.mutable_outbox()->set_mark(g.Text());
+         j.mutable_execution()->set_ordered_units(true);
+       }},
+      {{"follow", "", "keep draining the outbox as rows arrive"},
+       [](Given, pb::Job& j) { j.mutable_outbox()->set_follow(true); }},
+  };
+}
+
 std::vector<JobOption> DispatchOptions() {
   return {
       {{"jobs", "N", "the most attempts at once, and the embedded worker's slots", 'j'},
@@ -320,9 +334,11 @@ std::vector<JobOption> OutputOptions() {
 
 const std::vector<JobSection>& JobSections() {
   static const std::vector<JobSection> sections = {
-      {"Job", NamingOptions()},        {"Source", SourceOptions()},    {"Columns", ColumnOptions()},
-      {"Packing", PackingOptions()},   {"Program", ProgramOptions()},  {"HTTP", HttpOptions()},
-      {"Dispatch", DispatchOptions()}, {"Failures", FailureOptions()}, {"Output", OutputOptions()},
+      {"Job", NamingOptions()},       {"Source", SourceOptions()},
+      {"Columns", ColumnOptions()},   {"Packing", PackingOptions()},
+      {"Program", ProgramOptions()},  {"HTTP", HttpOptions()},
+      {"Outbox", OutboxOptions()},    {"Dispatch", DispatchOptions()},
+      {"Failures", FailureOptions()}, {"Output", OutputOptions()},
   };
   return sections;
 }

@@ -14,7 +14,7 @@ void Interrupts::Aim(const Access& access, uint32_t run) {
   const std::lock_guard lock(mutex_);
   access_ = access;
   run_ = run;
-  if (signals_ > 0) TellBroker();
+  if (signals_ > 0 && run != 0) TellBroker();
 }
 
 std::optional<ExitCode> Interrupts::exit_code() const {

@@ -19,7 +19,7 @@ class Interrupts {
   explicit Interrupts(Console& console);
   ~Interrupts() { closing_ = true; }
 
-  // From now on signals act on this run, and so do those that came earlier.
+  // From now on signals act on this run, and so do those that came earlier. 0: on none.
   void Aim(const Access& access, uint32_t run);
 
   // Empty until a signal has come.

@@ -199,9 +199,10 @@ void Ledger::Lose(LeaseId id, bool again) {
 void Ledger::Change(const pb::Changed& change) {
   if (change.token() != 0) change_tokens_.push_back(change.token());
   if (change.withdraw()) {
+    // An item that waits for a retry is as good as not started: it is allowed to run again.
     for (uint32_t index = 0; index < packets(); ++index) {
       Remark(PacketIndex{index}, false,
-             [](uint8_t mark, uint32_t) -> uint8_t { return mark & ~kWanted; });
+             [](uint8_t mark, uint32_t) -> uint8_t { return (mark & kWanted) != 0 ? 0 : mark; });
     }
     reason_ = "what had not started was left to a later pass";
     return;

@@ -2,6 +2,7 @@
 
 #include "cli/attendant.h"
 #include "cli/item_states.h"
+#include "cli/outbox.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "client/run_text.h"
@@ -49,8 +50,11 @@ ExitCode ResumeRun(const Arguments& arguments) {
   if (stored.owned_elsewhere()) return ResumeInItsProcess(stored, arguments, go);
   const pb::RunDefinition definition = stored.run().definition();
   if (!definition.delivery().output().empty()) CheckedOutputFile(definition.delivery().output());
+  MarkResumedPass(arguments, stored.run(), attendant);
   if (local) {
-    name_lock = LocalState(StateFolder(arguments)).LockName(definition.name());
+    // A pass may be retried beside the job's --follow, which keeps clear of its rows.
+    if (definition.outbox().empty())
+      name_lock = LocalState(StateFolder(arguments)).LockName(definition.name());
     if (jobs > 0) StoreEmbeddedSlots(stored.client(), jobs);
     stored.local_broker()->StartWorker(definition.dispatch(),
                                        jobs > 0 ? jobs : StoredEmbeddedSlots(stored.client()));

@@ -1,6 +1,7 @@
 #include "cli/attendant.h"
 #include "cli/capacity.h"
 #include "cli/job_options.h"
+#include "cli/outbox.h"
 #include "cli/place.h"
 #include "client/publisher.h"
 #include "client/run_text.h"
@@ -34,12 +35,12 @@ pb::Run PublishPlan(Client& client, const Attendant& attendant, std::unique_ptr<
     publisher.Add(chunk);
   });
   attendant.StopIfInterrupted();
+  if (attendant.escort().define) attendant.escort().define(definition);
   return publisher.Seal(std::move(definition), id);
 }
 
-ExitCode RunOnFleet(const Arguments& arguments, const Access& fleet, const pb::Job& job,
+ExitCode RunOnFleet(Attendant& attendant, const Access& fleet, const pb::Job& job,
                     std::unique_ptr<Plan> plan) {
-  Attendant attendant(arguments, false);
   Client client(fleet);
   attendant.WaitForBroker(client, job.dispatch());
   pb::RunDefinition definition = DefineRun(job, *plan);
@@ -47,7 +48,8 @@ ExitCode RunOnFleet(const Arguments& arguments, const Access& fleet, const pb::J
   return attendant.Attend(client, fleet, run, nullptr);
 }
 
-ExitCode RunEmbedded(const Arguments& arguments, const pb::Job& job, std::unique_ptr<Plan> plan) {
+ExitCode RunEmbedded(const Arguments& arguments, Attendant& attendant, const pb::Job& job,
+                     std::unique_ptr<Plan> plan) {
   pb::RunDefinition definition = DefineRun(job, *plan);
   const std::string& workdir = job.execution().workdir();
   definition.mutable_execution()->set_workdir(workdir.empty() ? std::filesystem::current_path()
@@ -55,7 +57,6 @@ ExitCode RunEmbedded(const Arguments& arguments, const pb::Job& job, std::unique
   definition.mutable_dispatch()->clear_jobs();
   const uint32_t slots = std::min(job.dispatch().jobs(), kMaxSlots);
 
-  Attendant attendant(arguments, true);
   auto [folder, claim] = LocalState(StateFolder(arguments)).Create(job.name());
   const auto broker = LocalBroker::ToWrite(folder, std::move(claim));
   broker->StartWorker(job.dispatch(), slots);
@@ -92,14 +93,19 @@ ExitCode RunJob(const Arguments& arguments) {
   }
   const Descriptor name_lock =
       fleet ? Descriptor() : LocalState(StateFolder(arguments)).LockName(job.name());
+  const PlanRunner run_plan = [&](Attendant& attendant, std::unique_ptr<Plan> plan) {
+    if (const uint64_t skipped = plan->summary().skipped_rows(); skipped > 0) {
+      Console().Say(fmt::format("skipped {} with an empty key", Counted(skipped, "row")));
+    }
+    for (const std::string& warning : plan->warnings()) Console().Say(warning);
+    if (plan->summary().packets() == 0) return RunNothing(arguments, job);
+    return fleet ? RunOnFleet(attendant, *fleet, job, std::move(plan))
+                 : RunEmbedded(arguments, attendant, job, std::move(plan));
+  };
+  if (!job.outbox().mark().empty()) return DrainOutbox(arguments, job, run_plan);
   auto plan = std::make_unique<Plan>(job, PlanSetting{.slots = SlotsFor(job, arguments)});
-  if (const uint64_t skipped = plan->summary().skipped_rows(); skipped > 0) {
-    Console().Say(fmt::format("skipped {} with an empty key", Counted(skipped, "row")));
-  }
-  for (const std::string& warning : plan->warnings()) Console().Say(warning);
-  if (plan->summary().packets() == 0) return RunNothing(arguments, job);
-  return fleet ? RunOnFleet(arguments, *fleet, job, std::move(plan))
-               : RunEmbedded(arguments, job, std::move(plan));
+  Attendant attendant(arguments, !fleet);
+  return run_plan(attendant, std::move(plan));
 }
 
 }  // namespace

@@ -79,8 +79,8 @@ Outbox::Outbox(pb::Job job) : job_(std::move(job)) {
   }
 }
 
-bool Outbox::IsKnownBy(std::span<const uint64_t> digests) const {
-  return std::ranges::find_first_of(digests, digests_) != digests.end();
+bool Outbox::IsKnownBy(const pb::Marking& marking) const {
+  return std::ranges::find_first_of(digests_, marking.outbox()) != digests_.end();
 }
 
 Outbox::Pass Outbox::Select(PlanSetting setting, Hold hold) {

@@ -11,6 +11,7 @@
 #include "planner/outbox/hold.h"
 #include "planner/plan.h"
 #include "schemas/job.pb.h"
+#include "schemas/log.pb.h"
 
 namespace ballast {
 
@@ -25,7 +26,7 @@ class Outbox {
   // Of the database with the mark, and with the query; each with the parameters that it uses. Jobs
   // that share either drain the same outbox, so correcting one statement forgets nothing.
   const std::array<uint64_t, 2>& digests() const { return digests_; }
-  bool IsKnownBy(std::span<const uint64_t> digests) const;
+  bool IsKnownBy(const pb::Marking& marking) const;
 
   // Throws an Error if the right to drain is gone.
   void CheckLock() { database_->CheckLocks(); }

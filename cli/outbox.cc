@@ -1,0 +1,147 @@
+#include "cli/outbox.h"
+
+#include "cli/capacity.h"
+#include "cli/outbox_marker.h"
+#include "cli/outbox_passes.h"
+#include "cli/place.h"
+#include "client/run_reader.h"
+#include "client/run_text.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+// `resume` needs --db and --mark, which no broker may have. So they stay in this host's own state,
+// under the digest of the query, where a corrected mark replaces the one that failed.
+Path KeptOutboxFile(const Arguments& arguments, uint64_t query_digest) {
+  return StateFolder(arguments) / "outboxes" / fmt::format("{:016x}", query_digest);
+}
+
+// Says why if it cannot. A planner on a fleet needs no state folder otherwise.
+void KeepOutbox(const Arguments& arguments, const pb::Job& job, const Outbox& outbox,
+                Console& console) {
+  try {
+    const Path file = KeptOutboxFile(arguments, outbox.digests().back());
+    MakePrivateFolder(StateFolder(arguments));
+    MakePrivateFolder(file.parent_path());
+    WriteFileAtomically(file, OutboxToKeep(job).SerializeAsString());
+  } catch (const Error& error) {
+    console.Say(fmt::format("`resume` will leave marking to the next pass: {}", error.what()));
+  }
+}
+
+// Marks whichever run the attendant follows. `last` gets that run's status at the end.
+Escort MarkingEscort(const std::shared_ptr<Outbox>& outbox, Console& console,
+                     std::optional<pb::RunStatus>* last = nullptr) {
+  return {
+      .define =
+          [outbox](pb::RunDefinition& definition) {
+            outbox->CheckLock();
+            definition.mutable_outbox()->Add(outbox->digests().begin(), outbox->digests().end());
+          },
+      .follow =
+          [outbox, &console, last](Client& client, const Access& access, const pb::Run& run,
+                                   const std::function<FollowEnd()>& follow) {
+            FollowEnd end = PassMarker(*outbox, console, run).MarkDuring(client, access, follow);
+            if (last != nullptr && !end.output_failed) *last = end.status;
+            return end;
+          }};
+}
+
+class Drainer {
+ public:
+  Drainer(const Arguments& arguments, const pb::Job& job)
+      : arguments_(arguments),
+        job_(job),
+        outbox_(std::make_shared<Outbox>(job)),
+        attendant_(arguments, !FleetAccess(arguments)),
+        passes_(arguments, job, *outbox_, attendant_) {
+    KeepOutbox(arguments, job, *outbox_, attendant_.console());
+    attendant_.set_escort(MarkingEscort(outbox_, attendant_.console(), &last_));
+  }
+
+  ExitCode PassOnce(const PlanRunner& run_plan) { return run_plan(attendant_, Select()); }
+
+  ExitCode KeepPassing(const PlanRunner& run_plan) {
+    uint32_t last_done = 0;
+    while (!attendant_.interruption()) {
+      std::unique_ptr<Plan> plan = Select();
+      if (plan->summary().packets() == 0) {
+        attendant_.Rest(kOutboxPoll);
+        continue;
+      }
+      last_.reset();
+      const ExitCode code = run_plan(attendant_, std::move(plan));
+      // Failed rows are held back. All else that ends a pass early would end the next one too.
+      if (!last_ || last_->mode() > pb::MODE_PAUSED)
+        return attendant_.interruption().value_or(code);
+      slots_ = 0;
+      if (!IsSettled(*last_)) {
+        passes_.Add(last_->id());
+      } else if (const uint32_t older = std::exchange(last_done, last_->id()); older != 0) {
+        passes_.Prune(older);
+      }
+    }
+    return *attendant_.interruption();
+  }
+
+ private:
+  std::unique_ptr<Plan> Select() {
+    outbox_->CheckLock();
+    Hold hold = passes_.Settle();
+    if (slots_ == 0) {
+      passes_.AwaitBroker();
+      slots_ = SlotsFor(job_, arguments_);
+    }
+    Outbox::Pass pass = outbox_->Select({.slots = slots_}, std::move(hold));
+    if (std::exchange(held_rows_, pass.held_rows) != pass.held_rows && held_rows_ > 0) {
+      attendant_.console().Say(fmt::format("holding back {}", Counted(held_rows_, "row")));
+    }
+    return std::move(pass.plan);
+  }
+
+  const Arguments& arguments_;
+  const pb::Job& job_;
+  std::shared_ptr<Outbox> outbox_;
+  std::optional<pb::RunStatus> last_;
+  Attendant attendant_;
+  OpenPasses passes_;
+  uint32_t slots_ = 0;  // 0: to be asked for.
+  uint64_t held_rows_ = 0;
+};
+
+}  // namespace
+
+ExitCode DrainOutbox(const Arguments& arguments, const pb::Job& job, const PlanRunner& run_plan) {
+  if (arguments.Has("detach"))
+    Fail("--mark cannot go with --detach: this process does the marking");
+  Drainer drainer(arguments, job);
+  return job.outbox().follow() ? drainer.KeepPassing(run_plan) : drainer.PassOnce(run_plan);
+}
+
+// Without the lock it is still safe to go on: a drainer leaves alone what a pass runs or waits for.
+void MarkResumedPass(const Arguments& arguments, const pb::Run& run, Attendant& attendant) {
+  if (!run.status().has_marking()) return;
+  const std::string label = RunLabel(run.status());
+  if (arguments.Has("detach")) Fail("{} marks an outbox, so it cannot go with --detach", label);
+  const auto& digests = run.status().marking().outbox();
+  if (digests.empty()) {
+    if (run.status().counts().not_started() == 0) return;
+    return attendant.console().Say(fmt::format("a later pass took over the rest of {}", label));
+  }
+  try {
+    const Path file = KeptOutboxFile(arguments, *digests.rbegin());
+    if (!exists(file)) Fail("its --db is known only where it was planned");
+    pb::Job job;
+    ParseStored(ReadFile(file), job, "outbox");
+    const auto outbox = std::make_shared<Outbox>(std::move(job));
+    if (!outbox->IsKnownBy(run.status().marking())) Fail("--db now leads to another database");
+    attendant.set_escort(MarkingEscort(outbox, attendant.console()));
+  } catch (const Error& error) {
+    attendant.console().Say(
+        fmt::format("the next pass will mark what {} does now: {}", label, error.what()));
+  }
+}
+
+}  // namespace ballast

@@ -1,0 +1,150 @@
+#include "cli/outbox_passes.h"
+
+#include "cli/outbox_marker.h"
+#include "cli/place.h"
+#include "cli/stored_run.h"
+#include "client/run_text.h"
+#include "common/limits.h"
+
+namespace ballast {
+
+OpenPasses::OpenPasses(const Arguments& arguments, const pb::Job& job, Outbox& outbox,
+                       Attendant& attendant)
+    : arguments_(arguments),
+      job_(job),
+      outbox_(outbox),
+      attendant_(attendant),
+      access_(FleetAccess(arguments)) {
+  if (access_) {
+    fleet_.emplace(*access_);
+    AwaitBroker();  // A wrong address should not be waited for.
+    attendant_.WaitForBroker(*fleet_, job.dispatch());
+  } else {
+    local_.emplace(StateFolder(arguments));
+  }
+  Search();
+}
+
+void OpenPasses::AwaitBroker() {
+  if (fleet_) fleet_->Find("");
+}
+
+void OpenPasses::Search() {
+  const auto consider = [&](const pb::RunStatus& status) {
+    if (outbox_.IsKnownBy(status.marking())) Add(status.id());
+  };
+  if (local_) {
+    for (const RunFolder& folder : local_->Folders()) {
+      if (const auto status = LocalStatus(folder)) consider(*status);
+    }
+    return;
+  }
+  pb::Request request;
+  request.mutable_list()->set_limit(kMaxListedRuns);
+  while (true) {
+    const pb::Reply reply = fleet_->Call(request);
+    const auto& runs = reply.overview().runs();
+    std::ranges::for_each(runs, consider);
+    if (uint32_t(runs.size()) < kMaxListedRuns) return;
+    request.mutable_list()->set_before(runs.rbegin()->id());
+  }
+}
+
+std::optional<pb::RunStatus> OpenPasses::StatusOf(uint32_t run) {
+  if (local_) return LocalStatus(local_->Folder(run));
+  const std::optional<pb::Run> found = fleet_->Find(std::to_string(run));
+  return found ? std::optional(found->status()) : std::nullopt;
+}
+
+Hold OpenPasses::Settle() {
+  Hold hold;
+  for (auto pass = passes_.begin(); pass != passes_.end();) {
+    attendant_.StopIfInterrupted();
+    auto& [run, standing] = *pass;
+    const std::optional<pb::RunStatus> status = StatusOf(run);
+    if (!status || IsSettled(*status)) {
+      pass = passes_.erase(pass);
+    } else if (standing && standing->pages == status->pages() && AtRest(status->state())) {
+      hold.Add(standing->hold);
+      ++pass;
+    } else {
+      standing = TrySettle(run);
+      if (!standing) attendant_.Rest(kMarkInterval);
+    }
+  }
+  return hold;
+}
+
+std::optional<OpenPasses::Standing> OpenPasses::TrySettle(uint32_t run) {
+  if (local_) {
+    const RunFolder folder = local_->Folder(run);
+    if (folder.IsClaimed()) return std::nullopt;  // By `resume`.
+    const auto stored = StoredRun::InFolder(folder, StoredRun::Use::kChange);
+    if (!stored || stored->owned_elsewhere()) return std::nullopt;
+    pb::Changed interrupt;  // Its process is gone, and its worker with it.
+    interrupt.set_mode(pb::MODE_INTERRUPTED);
+    stored->Change(interrupt);
+    return TakeOver(stored->client(), stored->run(), &folder);
+  }
+  const std::optional<pb::Run> found = fleet_->Find(std::to_string(run));
+  if (!found) return std::nullopt;
+  if (AtRest(found->status().state())) return TakeOver(*fleet_, *found, nullptr);
+  attendant_.console().Say(
+      fmt::format("{} is still going: following it first", RunLabel(found->status())));
+  attendant_.Attend(*fleet_, *access_, *found, nullptr);
+  return std::nullopt;
+}
+
+std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run run,
+                                                         const RunFolder* folder) {
+  if (run.status().packets_waiting() > 0) {
+    pb::Changed withdraw;
+    withdraw.set_withdraw(true);
+    run = client.Change(run.status().id(), withdraw);
+  }
+  if (!AtRest(run.status().state())) return std::nullopt;
+  if (run.definition().delivery().output().empty() &&
+      run.status().delivered_pages() < run.status().pages()) {
+    Follow(client, attendant_.console(), run,
+           {.drop_output = folder != nullptr, .progress = false});
+  }
+  PassMarker marker(outbox_, attendant_.console(), run);
+  marker.CatchUp(client);
+  const pb::RunStatus& status = marker.status();
+  if (folder != nullptr) folder->WriteCard(status);
+  // A `resume` or a late result may have come between.
+  if (!AtRest(status.state()) || status.packets_waiting() > 0) return std::nullopt;
+  Advise(status);
+  return Standing{status.pages(), marker.ledger().HeldBack(job_.selection())};
+}
+
+void OpenPasses::Advise(const pb::RunStatus& status) {
+  const bool failed = status.counts().failed() > 0;
+  const bool in_doubt = status.counts().in_doubt() > 0;
+  if (!failed && !in_doubt) return;
+  attendant_.console().Say(fmt::format("{} ({}) holds rows back until: {} --retry {}",
+                                       RunLabel(status), CountsText(status.counts()),
+                                       CommandFor("resume", status.id(), arguments_),
+                                       !in_doubt ? "failed"
+                                       : failed  ? "failed,in-doubt"
+                                                 : "in-doubt"));
+}
+
+void OpenPasses::Prune(uint32_t run) {
+  if (local_) {
+    const RunFolder folder = local_->Folder(run);
+    if (!folder.HasJournal()) return;
+    if (const auto claim = folder.Claim()) local_->Remove(folder);
+    return;
+  }
+  pb::Request request;
+  request.mutable_prune()->set_run(run);
+  try {
+    fleet_->Call(std::move(request));
+  } catch (const Error& error) {
+    // A request that is repeated to a restarted broker finds the run gone.
+    if (error.code() != ExitCode::kBadInput) throw;
+  }
+}
+
+}  // namespace ballast

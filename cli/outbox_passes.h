@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "cli/attendant.h"
+#include "planner/outbox/outbox.h"
+
+namespace ballast {
+
+// The earlier passes of an outbox that are not settled, on the fleet or in local state. Whoever has
+// the outbox's lock is the only one to add to them, so they are searched for once.
+class OpenPasses {
+ public:
+  OpenPasses(const Arguments& arguments, const pb::Job& job, Outbox& outbox, Attendant& attendant);
+
+  void Add(uint32_t run) { passes_.try_emplace(run); }
+
+  // Sees each to its end, takes over what it has not started, and marks what it has done. Returns
+  // what they hold back. Cheap for the passes that have not changed since the last call.
+  Hold Settle();
+
+  // Of a settled pass.
+  void Prune(uint32_t run);
+
+  // Returns once the fleet's broker answers, if there is one.
+  void AwaitBroker();
+
+ private:
+  struct Standing {
+    uint64_t pages;  // Of the log, when this was found.
+    Hold hold;
+  };
+
+  void Search();
+  std::optional<pb::RunStatus> StatusOf(uint32_t run);
+  // These two return nothing while the pass has yet to come to rest.
+  std::optional<Standing> TrySettle(uint32_t run);
+  std::optional<Standing> TakeOver(Client& client, pb::Run run, const RunFolder* folder);
+  void Advise(const pb::RunStatus& status);
+
+  const Arguments& arguments_;
+  const pb::Job& job_;
+  Outbox& outbox_;
+  Attendant& attendant_;
+  std::optional<Access> access_;  // Of the fleet.
+  std::optional<Client> fleet_;
+  std::optional<LocalState> local_;
+  std::map<uint32_t, std::optional<Standing>> passes_;
+};
+
+}  // namespace ballast
