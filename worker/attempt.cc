@@ -100,12 +100,18 @@ std::span<const uint32_t> Attempt::RowsOf(Items items) {
   return rows_;
 }
 
+// In an ordered unit, the items behind one that did not succeed share its state. Were they not
+// started, the broker would grant them again at once, and they would overtake it.
 void Attempt::RunEachKey() {
-  std::vector<bool> broken_units(states_.size());
+  std::string unit_states(states_.size(), pb::ITEM_DONE);
   for (uint32_t& item : items_) {
-    if (broken_units[UnitOf(item)]) continue;
-    RunHalving({&item, 1});
-    broken_units[UnitOf(item)] = execution_->ordered_units() && states_[item] != pb::ITEM_DONE;
+    char& unit_state = unit_states[UnitOf(item)];
+    if (unit_state == pb::ITEM_DONE) {
+      RunHalving({&item, 1});
+      if (execution_->ordered_units()) unit_state = states_[item];
+    } else {
+      states_[item] = unit_state;
+    }
   }
 }
 

@@ -134,7 +134,7 @@ TEST(Command, AGroupGoesOnAfterAFailureUnlessItIsOrdered) {
   EXPECT_EQ(States(result), "dfdd");
   EXPECT_EQ(result.output(), "a\nc\nd\n");
   bench.execution.set_ordered_units(true);
-  EXPECT_EQ(States(bench.Run()), "df-d");
+  EXPECT_EQ(States(bench.Run()), "dffd");
 }
 
 TEST(Command, IsolateHalvesBetweenUnits) {
