@@ -16,6 +16,7 @@ add_subdirectory(broker)
 add_subdirectory(worker)
 add_subdirectory(report)
 add_subdirectory(cli)
+add_subdirectory(bench)
 include(cmake/package.cmake)
 
 if(BALLAST_TESTS)

@@ -88,7 +88,8 @@ def skew(bench: Bench) -> Iterator[Comparison]:
     # Capped, since one sleep longer than all the rest would make every tool look perfect.
     keys = sleeps([min(generator.paretovariate(1.2), 200) for _ in range(count)], total)
     shuffled = bench.write("shuffled", keys)
-    by_hand = bench.write("sorted", sorted(keys, key=float, reverse=True))
+    heaviest_first = sorted(keys, key=float, reverse=True)
+    by_hand = bench.write("sorted", heaviest_first)
     commands: dict[str, Command] = {
         "ballast": [*run_weighted(bench, keys, keys), "sleep", "{}"],
         "xargs": [*xargs(shuffled, SLOTS), "sleep"],

@@ -1,0 +1,180 @@
+"""The rows that go through loopback TCP."""
+
+import contextlib
+import http.server
+import json
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import BALLAST, PROGRAMS, ROOT, Bench, Command, Comparison, require, wait_until
+
+HANDLER_WORKER = ROOT / "build/bench/noop_worker"
+DEBIAN_PYTHON = "/usr/bin/python3"  # The one that sees python3-redis.
+WORKERS = ("a", "b")
+BULK = 100
+SENDERS = 4
+
+
+def dispatch_by_ballast(bench: Bench, keys: Path, count: int) -> float:
+    folder = bench.scratch / f"broker-{time.monotonic_ns()}"
+    fleet: list[str | Path] = ["--access", folder / "client.access"]
+    with contextlib.ExitStack() as services:
+        broker: Command = [
+            BALLAST,
+            "broker",
+            "--state-dir",
+            folder,
+            "--listen",
+            "tcp://127.0.0.1:0",
+        ]
+        services.enter_context(bench.service(broker))
+        wait_until(lambda: len(list(folder.glob("*.access"))) == 2, "the broker")
+        for _ in WORKERS:
+            services.enter_context(bench.service([HANDLER_WORKER, folder / "worker.access"]))
+        wait_until(
+            lambda: len(bench.ask("status", *fleet)["workers"]) == len(WORKERS), "the workers"
+        )
+        outcome = bench.run(
+            [BALLAST, "run", keys, *fleet, "--handler", "noop", "--packet-items", 1]
+        )
+        bench.require_done(count, *fleet)
+    return count / outcome.seconds
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def dispatch_by_redis(bench: Bench, keys: Path, count: int) -> float:
+    port = free_port()
+    folder = bench.scratch / f"redis-{time.monotonic_ns()}"
+    folder.mkdir()
+    server: Command = [
+        "redis-server",
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--dir",
+        folder,
+        "--save",
+        "",
+        "--appendonly",
+        "yes",
+        "--appendfsync",
+        "always",
+        "--auto-aof-rewrite-percentage",
+        0,
+        "--unixsocket",
+        "ready.socket",
+    ]
+    queue: Command = [DEBIAN_PYTHON, PROGRAMS / "redis_streams.py"]
+
+    def ask(*words: str) -> str:
+        return bench.run(["redis-cli", "-h", "127.0.0.1", "-p", port, *words]).output
+
+    def all_acknowledged() -> bool:
+        fields = ask("xinfo", "groups", "work").splitlines()
+        group = dict(zip(fields[::2], fields[1::2], strict=True))
+        return group["entries-read"] == str(count) and group["pending"] == "0"
+
+    with contextlib.ExitStack() as services:
+        services.enter_context(bench.service(server))
+        # Redis makes this file once it has its port, so the port is known to be ours.
+        wait_until((folder / "ready.socket").exists, "Redis")
+        ask("xgroup", "create", "work", "workers", "0", "mkstream")
+        for name in WORKERS:
+            services.enter_context(bench.service([*queue, "consume", port, name]))
+        wait_until(lambda: f"blocked_clients:{len(WORKERS)}" in ask("info"), "the consumers")
+        start = time.perf_counter()
+        bench.run([*queue, "produce", port, keys])
+        wait_until(all_acknowledged, "Redis's consumers to finish")
+        return count / (time.perf_counter() - start)
+
+
+def dispatch(bench: Bench) -> Iterator[Comparison]:
+    count = bench.size(1_000_000, 5000)
+    keys = bench.write("keys", range(count))
+    tools = {
+        "ballast": lambda: dispatch_by_ballast(bench, keys, count),
+        "Redis Streams": lambda: dispatch_by_redis(bench, keys, count),
+    }
+    case = f"{count:,} no-op packets through a broker to {len(WORKERS)} workers"
+    yield Comparison(case, "packets/s", bench.medians(3, tools))
+
+
+@contextlib.contextmanager
+def mock_api(bodies: list[bytes]) -> Iterator[str]:
+    """Accepts every POST and keeps its body. Yields the URL."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_POST(self) -> None:
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/orders"
+        finally:
+            server.shutdown()
+
+
+def http_bulk(bench: Bench) -> Iterator[Comparison]:
+    count = bench.size(100_000, 2000)
+    rows = [
+        json.dumps({"id": key, "name": f"item {key}", "price": key % 997}) for key in range(count)
+    ]
+    source = bench.write("rows.jsonl", rows)
+    files = [
+        bench.write(f"{first}.json", [f"[{','.join(rows[first : first + BULK])}]"])
+        for first in range(0, count, BULK)
+    ]
+    calls = bench.write("calls", (f"@{file.name}" for file in files))
+    bodies: list[bytes] = []
+
+    def rate(command: Command) -> float:
+        bodies.clear()
+        seconds = bench.run(command).seconds
+        received = sorted(row["id"] for body in bodies for row in json.loads(body))
+        require(received == list(range(count)), f"{command[0]} lost or repeated rows")
+        return count / seconds
+
+    with mock_api(bodies) as url:
+        ours: Command = [
+            BALLAST,
+            "run",
+            source,
+            "--key",
+            "id",
+            "--http",
+            url,
+            "--bulk",
+            BULK,
+            "-j",
+            SENDERS,
+        ]
+        curl: Command = [
+            "xargs",
+            "-a",
+            calls,
+            "-P",
+            SENDERS,
+            "-n",
+            1,
+            "curl",
+            "-fsS",
+            url,
+            "--json",
+        ]
+        figures = bench.medians(
+            3, {"ballast": lambda: rate(ours), "xargs with curl": lambda: rate(curl)}
+        )
+    yield Comparison(f"{count:,} rows, {BULK} to a call, {SENDERS} senders", "rows/s", figures)
