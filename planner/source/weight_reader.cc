@@ -42,18 +42,31 @@ std::string Ungrouped(std::string_view whole, char decimal_mark) {
 
 }  // namespace
 
-std::optional<double> WeightReader::ReadFormatted(std::string_view text) {
-  // The last mark is the decimal one, unless it is repeated.
-  const size_t last = text.find_last_of(".,");
-  char mark = last == std::string::npos ? '.' : text[last];
-  if (text.find(mark) != last) mark = mark == '.' ? ',' : '.';
+// The last mark, unless it is repeated or the source has shown that it groups thousands.
+char WeightReader::DecimalMarkOf(std::string_view text) {
+  const auto last =
+      std::find_if(text.rbegin(), text.rend(), [](char c) { return c == '.' || c == ','; });
+  if (last == text.rend()) return '.';
+  const bool point = *last == '.';
+  MarkUse& own = point ? point_ : comma_;
+  const MarkUse& other = point ? comma_ : point_;
+  const bool doubtful = CouldBeThousands(text, *last);
+  if (std::ranges::count(text, *last) > 1 || (doubtful && other.decimal && !own.used())) {
+    return point ? ',' : '.';
+  }
+  (doubtful ? own.assumed : own.decimal) = true;
+  return *last;
+}
+
+std::optional<double> WeightReader::ReadFraction(std::string_view text) {
+  const char mark = DecimalMarkOf(text);
+  if (const auto plain = mark == '.' ? PlainNumber(text) : std::nullopt) return plain;
   const size_t place = std::min(text.find(mark), text.size());
   const std::string_view whole = text.substr(0, place);
-  const bool digits = whole.find_first_not_of("0123456789") == std::string::npos;
+  const bool digits = std::ranges::all_of(whole, [](char c) { return c >= '0' && c <= '9'; });
   std::string plain = digits ? std::string(whole) : Ungrouped(whole, mark);
+  if (mark == ',' && plain.find('.') != std::string::npos) return std::nullopt;
   if (place < text.size()) plain.append(".").append(text.substr(place + 1));
-  if (last != std::string::npos) (mark == '.' ? point_ : comma_).decimal = true;
-  comma_.assumed = comma_.assumed || CouldBeThousands(text, ',');
   return PlainNumber(plain);
 }
 
@@ -62,22 +75,16 @@ std::optional<double> WeightReader::Read(std::string_view text) {
   const auto read = std::from_chars(text.data(), text.data() + text.size(), count);
   if (read.ec == std::errc() && read.ptr == text.data() + text.size()) return count;
 
-  std::optional<double> weight = PlainNumber(text);
-  if (!weight) {
-    weight = ReadFormatted(text);
-  } else if (text.find('.') != std::string::npos) {
-    point_.decimal = true;
-    point_.assumed = point_.assumed || CouldBeThousands(text, '.');
-  }
+  const std::optional<double> weight = ReadFraction(text);
   if (!weight) {
     fault_ = "is not a number";
   } else if (*weight < 0) {
     fault_ = "is negative";
   } else if (*weight > kMaxWeight) {
     fault_ = fmt::format("is above the limit of {}", kMaxWeight);
-  } else if (comma_.assumed && !expects_commas_) {
+  } else if (comma_.assumed && !comma_.decimal && !expects_commas_) {
     fault_ = "is ambiguous; write it without a thousands separator, or with a decimal point";
-  } else if ((point_.assumed && comma_.decimal) || (comma_.assumed && point_.decimal)) {
+  } else if ((point_.assumed && comma_.used()) || (comma_.assumed && point_.used())) {
     fault_ = "and an earlier one mix points and commas; write them without thousands separators";
   } else {
     return weight;

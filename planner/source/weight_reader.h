@@ -7,7 +7,7 @@
 namespace ballast {
 
 // Reads the weights of one source, as programs and spreadsheets write numbers: 1234.5, 1,234.5,
-// 1.234,5 or 1 234,5. It does not guess at 1,234 or 1.234 against the rest of the source.
+// 1.234,5 or 1 234,5. Earlier weights settle what 1,234 or 1.234 means, and later ones must agree.
 class WeightReader {
  public:
   // Where semicolons part the cells, a comma is taken to be the decimal mark.
@@ -20,11 +20,13 @@ class WeightReader {
  private:
   // What the source has shown of the point, or of the comma.
   struct MarkUse {
-    bool decimal = false;
+    bool decimal = false;  // Beyond doubt.
     bool assumed = false;  // To be decimal, in a number where it could also group thousands.
+    bool used() const { return decimal || assumed; }
   };
 
-  std::optional<double> ReadFormatted(std::string_view text);
+  char DecimalMarkOf(std::string_view text);
+  std::optional<double> ReadFraction(std::string_view text);
 
   bool expects_commas_ = false;
   MarkUse point_;

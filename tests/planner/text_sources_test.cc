@@ -82,6 +82,8 @@ TEST(Table, WeightsMayBeGroupedButAreNeverGuessed) {
   EXPECT_EQ(TableItems("key|w\na|1,234,567\nb|1.234"), "a=1234567 b=1.234");
   EXPECT_EQ(TableItems("key;w\na;1,234\nb;1.000,5"), "a=1.234 b=1000.5");
   EXPECT_PRED2(Holds, TableRefusal("key;w\na;2.000\nb;1,5"), "mix points and commas");
+  EXPECT_EQ(TableItems("key;w\na;1,5\nb;2.000"), "a=1.5 b=2000");
+  EXPECT_EQ(TableItems("key|w\na|1.5\nb|2,000\nc|2.000"), "a=1.5 b=2000 c=2");
   EXPECT_PRED2(Holds, TableRefusal("key;w\na;1.2.3"), "is not a number");
 }
 
