@@ -49,7 +49,19 @@ void TakeValues(const Option& option, const Words& values, const CLI::App& parse
   taken = values;
 }
 
-Arguments ParseOptions(const Verb& verb, Words words) {
+// Backwards, and with the empty value of --output=$UNSET as a word, or it would take the next one.
+Words AsCli11Wants(const Words& words) {
+  Words wanted;
+  for (const std::string& word : words) {
+    const bool empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
+    wanted.push_back(word.substr(0, word.size() - (empty_value ? 1 : 0)));
+    if (empty_value) wanted.emplace_back();
+  }
+  std::ranges::reverse(wanted);
+  return wanted;
+}
+
+Arguments ParseOptions(const Verb& verb, const Words& words) {
   CLI::App parser;
   parser.set_help_flag();
   parser.allow_extras();
@@ -63,8 +75,7 @@ Arguments ParseOptions(const Verb& verb, Words words) {
     declared.emplace_back(option, parsed->take_all());
   }
   try {
-    std::ranges::reverse(words);  // As CLI11 wants them.
-    parser.parse(words);
+    parser.parse(AsCli11Wants(words));
   } catch (const CLI::ParseError& error) {
     Fail("{}; see ballast {} --help", Printable(error.what()), verb.name);
   }

@@ -21,6 +21,7 @@ TEST(CommandLine, AUsageErrorIsOneLineAndExitsTwo) {
            {{"run", "in", "--output", "--rows"}, "--output needs a value (FILE) before --rows"},
            {{"run", "in", "echo"},
             "run does not expect \"echo\": it takes one source, and the command goes after --"},
+           {{"run", "--output=", "in", "--", "true"}, "--output is empty"},
            {{"drain"}, "drain needs WORKER; see ballast drain --help"},
            {{"load", "--", "x"}, "load takes no command"}}) {
     const Exit exit = sandbox.Run(arguments);
