@@ -35,6 +35,13 @@ std::vector<RunId> RunIds(Database::Query& query) {
   return ids;
 }
 
+bool IsMostlyFree(Database& database) {
+  Database::Query query = database.Use(
+      "select freelist_count > 1000 and freelist_count > 0.75 * page_count "
+      "from pragma_freelist_count, pragma_page_count");
+  return query.Next() && query.Number(0) != 0;
+}
+
 }  // namespace
 
 Journal::Journal(const std::string& path, bool read_only)
@@ -52,7 +59,9 @@ Journal::Journal(const std::string& path, bool read_only)
   }
   if (is_new) Create();
   if (!read_only)
-    database_.Execute("pragma synchronous = full; pragma journal_size_limit = 8388608");
+    database_.Execute(
+        "pragma synchronous = full; pragma secure_delete = fast; pragma journal_size_limit = "
+        "8388608");
   if (is_new) return;
   id_ = number("select id from journal");
   epoch_ = number("select epoch from journal");
@@ -225,6 +234,14 @@ bool Journal::Commit() {
 
 void Journal::Shrink() {
   if (read_only_) return;
+  // Giving pages back one by one takes quadratic time, so where little is left, that is copied.
+  if (IsMostlyFree(database_)) {
+    try {
+      database_.Execute("vacuum");
+    } catch (const Error&) {
+      database_.RollBack();  // There is no room for the copy.
+    }
+  }
   try {
     database_.Execute("pragma incremental_vacuum; pragma wal_checkpoint(passive)");
   } catch (const DiskFull&) {
