@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -111,6 +114,14 @@ ExitCode RunCommandLine(const Words& words) {
   return verb.run(arguments);
 }
 
+// A file of ours must not take the number of a closed standard stream, or output would land in it.
+// Writing to the stand-in fails, as it should.
+void FillClosedStreams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int ExitWith(const char* complaint, ExitCode code) {
   std::fprintf(stderr, "ballast: %s\n", Printable(complaint).c_str());
   return static_cast<int>(code);
@@ -121,6 +132,7 @@ int ExitWith(const char* complaint, ExitCode code) {
 
 int main(int argc, char** argv) {
   using ballast::ExitCode;
+  ballast::FillClosedStreams();
   try {
     const ExitCode code = ballast::RunCommandLine({argv + 1, argv + argc});
     if (std::fflush(stdout) != 0) ballast::FailWithErrno("cannot write standard output");

@@ -17,9 +17,16 @@ bool IsPrunable(const pb::RunStatus& status, const pb::Prune& rule) {
   return rule.older_than_ms() == 0 || last_us + rule.older_than_ms() * 1000 <= UnixMicros();
 }
 
+// A process claims its folder just after making it.
+bool IsBeingMade(const RunFolder& folder) {
+  std::error_code gone;
+  const auto made = last_write_time(folder.path(), gone);
+  return gone || (!folder.HasJournal() && std::chrono::file_clock::now() - made < kBriefPatience);
+}
+
 // Whether the folder held a run and went. One without a sealed run goes too.
 bool PruneFolder(const LocalState& state, const RunFolder& folder, const pb::Prune& rule) {
-  if (folder.IsClaimed()) return false;
+  if (folder.IsClaimed() || IsBeingMade(folder)) return false;
   const std::optional<pb::RunStatus> status = LocalStatus(folder);
   if (status && !IsPrunable(*status, rule)) return false;
   const std::optional<Descriptor> claim = folder.Claim();

@@ -169,6 +169,13 @@ TEST_P(ControlAnywhere, OutputThatMetAFullDiskIsKept) {
   EXPECT_EQ(box.Run({"resume"}).out, "a\n");
 }
 
+TEST_P(ControlAnywhere, OutputWithoutAStdoutIsKept) {
+  const Exit exit = box.Shell("echo a >keys; ballast run keys -- cat >&-");
+  EXPECT_EQ(exit.code, 3) << exit;
+  EXPECT_THAT(exit.err, HasSubstr("Bad file descriptor"));
+  EXPECT_EQ(box.Run({"resume"}).out, "a\n");
+}
+
 TEST_P(ControlAnywhere, KeysCanBeFedBack) {
   using std::string_literals::operator""s;
   box.Run({"run", "-", "-0", "--", "test", "{}", "=", "good"}, "good\0two\nlines\0 bad\0"s);

@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
 
@@ -200,6 +199,18 @@ TEST(EmbeddedRun, ServesAnyPoolOrWorkerName) {
   EXPECT_EQ(box.Run({"run", "-", "--pool", "gpu", "--", "cat"}, "a\n").out, "a\n");
   EXPECT_EQ(box.Run({"run", "-", "--worker", "w", "--", "printenv", "BALLAST_WORKER"}, "a\n").out,
             "w\n");
+}
+
+TEST(EmbeddedRun, TerminalGetsALiveLineThatTheSummaryReplaces) {
+  Sandbox box;
+  box.environment = {"TERM=xterm"};
+  box.Write("keys", "a\n");
+  box.GatedProgram();
+  Process run = box.StartShell("script -qec 'ballast run keys -- ./gated {} >out' /dev/null >&2");
+  run.WaitForErr("0%  0/1 items  0/s  1 running  0 failed");
+  box.OpenGate();
+  EXPECT_THAT(run.Wait().err, HasSubstr("\r\x1b[Kballast: run 1 done"));
+  EXPECT_EQ(box.Read("out"), "a\n");
 }
 
 TEST(EmbeddedRun, SeveralGoAtOnceButOnlyOneOfAName) {
