@@ -25,6 +25,7 @@ const whole = {
 };
 let view = whole;
 let drag = null;
+let width = 0;  // Of the canvas. Asking the page for it at each bar is slow.
 
 // Attempts without a result have slot 0, and so a lane of their own.
 function makeLanes() {
@@ -39,18 +40,20 @@ function makeLanes() {
 }
 
 function makeSteps() {
-  let running = 0;
-  return attempts
-    .filter((attempt) => attempt.slot > 0)
-    .flatMap(({ start, end }) => [[start, 1], [end, -1]])
-    .sort((a, b) => a[0] - b[0] || a[1] - b[1])
-    .map(([time, change]) => ({ time, running: (running += change) }));
+  const timed = attempts.filter((attempt) => attempt.slot > 0 && attempt.end > attempt.start);
+  const ends = new Float64Array(timed.map((attempt) => attempt.end)).sort();
+  const changes = [];
+  for (let started = 0, ended = 0; ended < ends.length;) {
+    const time = timed[started]?.start < ends[ended] ? timed[started++].start : ends[ended++];
+    changes.push({ time, running: started - ended });
+  }
+  return changes;
 }
 
-const plotWidth = () => canvas.clientWidth - LEFT;
+const plotWidth = () => width - LEFT;
 const xOf = (time) => LEFT + ((time - view.from) / (view.to - view.from)) * plotWidth();
 const timeAt = (x) => view.from + ((x - LEFT) / plotWidth()) * (view.to - view.from);
-const inPlot = (x) => Math.min(Math.max(x, LEFT), canvas.clientWidth);
+const inPlot = (x) => Math.min(Math.max(x, LEFT), width);
 const colour = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
 
 function spell(micros, decimals = 3) {
@@ -83,7 +86,7 @@ function drawCurve() {
   pen.fillStyle = colour("running");
   let next = 0;
   let running = 0;
-  for (let x = LEFT - 1; x < canvas.clientWidth; ++x) {
+  for (let x = LEFT - 1; x < width; ++x) {
     let most = running;
     for (const end = timeAt(x + 1); next < steps.length && steps[next].time < end; ++next) {
       running = steps[next].running;
@@ -93,7 +96,7 @@ function drawCurve() {
   }
 }
 
-// A bar that adds no pixel is skipped, so drawing costs the canvas's size and not the run's.
+// A bar that adds no pixel is skipped.
 // Trouble is drawn last and wider, so that one failure among 100,000 packets shows.
 function drawLane(lane, y, palette) {
   const height = laneHeight > 4 ? laneHeight - 2 : laneHeight;
@@ -133,7 +136,8 @@ function drawLanes() {
 function draw() {
   const height = Math.ceil(TOP + lanes.length * laneHeight + LINE);
   canvas.style.height = `${height}px`;
-  canvas.width = canvas.clientWidth * devicePixelRatio;
+  width = canvas.clientWidth;
+  canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = "12px system-ui, sans-serif";
