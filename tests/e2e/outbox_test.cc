@@ -1,0 +1,373 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "common/error.h"
+#include "tests/support/ballast.h"
+#include "tests/support/http_target.h"
+#include "tests/support/postgres.h"
+
+namespace ballast::test {
+namespace {
+
+// The numbers that follow "id": in some JSON.
+Words IdsIn(const std::string& json) {
+  constexpr std::string_view kLabel = "\"id\":";
+  Words ids;
+  for (size_t at = 0; (at = json.find(kLabel, at)) != std::string::npos;) {
+    at += kLabel.size();
+    ids.push_back(std::to_string(std::stoi(json.substr(at, 12))));
+  }
+  return ids;
+}
+
+Words IdsPostedTo(const HttpTarget& target) {
+  Words ids;
+  for (const HttpRequest& request : target.requests()) ids = ids + IdsIn(request.body);
+  return Sorted(ids);
+}
+
+bool Says(const Exit& exit, std::string_view text) {
+  return exit.err.find(text) != std::string::npos;
+}
+
+constexpr const char* kOutboxQuery =
+    "select id, key, family from outbox where sent = 0 order by id";
+constexpr const char* kOutboxMark = "update outbox set sent = sent + 1 where id = :id";
+
+Words PassOver(const std::string& db, const std::string& mark = kOutboxMark) {
+  return {"run",     "--db",   db,     "--query", kOutboxQuery, "--key", "key",
+          "--group", "family", "--id", "id",      "--mark",     mark};
+}
+
+class SqliteOutbox : public testing::Test {
+ protected:
+  SqliteOutbox() {
+    Sql("create table outbox (id integer primary key autoincrement, key, family, sent default 0)");
+    // Logs its key. Fails while the file bad-KEY is there, and waits while slow-KEY is.
+    box.Script("send",
+               "echo \"$1\" >>started\n"
+               "while [ -e \"slow-$1\" ]; do sleep 0.02; done\n"
+               "[ ! -e \"bad-$1\" ] && echo \"$1\" >>sent");
+  }
+
+  std::string Sql(const std::string& sql) const {
+    const Exit exit = box.Shell("sqlite3 -cmd '.timeout 20000' shop.db \"" + sql + "\"");
+    if (exit.code != 0) Fail("{}: {}", sql, exit.err);
+    return exit.out;
+  }
+  // A key's family is its first letter.
+  void Add(const Words& keys) const {
+    std::string rows;
+    for (const std::string& key : keys) rows += fmt::format(",('{}', '{}')", key, key[0]);
+    Sql("insert into outbox (key, family) values " + rows.substr(1));
+  }
+  Words Unmarked() const { return Lines(Sql("select key from outbox where sent = 0 order by id")); }
+  Words Sent() const { return Sorted(Lines(box.Read("sent"))); }
+  void Remove(const std::string& file) const { std::filesystem::remove(box / file); }
+  void AwaitUnmarked(const Words& keys) const {
+    WaitUntil("the rows are marked", [&] { return Unmarked() == keys; });
+  }
+
+  static Words Pass(const Words& options = {}, const std::string& mark = kOutboxMark) {
+    return PassOver("sqlite:shop.db", mark) + options + Words{"-j", "1", "--", "./send", "{}"};
+  }
+
+  Sandbox box;
+};
+
+TEST_F(SqliteOutbox, RowsThatArriveDuringTheCallStayForTheNextPass) {
+  Add({"a1"});
+  box.Write("slow-a1", "");
+  Process pass = box.Start(Pass());
+  box.WaitForStarts(1);
+  Add({"a1", "a2"});
+  Remove("slow-a1");
+  EXPECT_EQ(pass.Wait().code, 0);
+  EXPECT_EQ(Unmarked(), Words({"a1", "a2"}));
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  EXPECT_EQ(Sent(), Words({"a1", "a1", "a2"}));
+  EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
+}
+
+TEST_F(SqliteOutbox, AnOverlappingRunExits75AndMarksAreAppliedMeanwhile) {
+  Add({"a", "b"});
+  box.Write("slow-b", "");
+  Process first = box.Start(Pass());
+  AwaitUnmarked({"b"});
+  EXPECT_EQ(box.Run(Pass({"--state-dir", "elsewhere"})).code, 75);
+  Remove("slow-b");
+  EXPECT_EQ(first.Wait().code, 0);
+  EXPECT_EQ(Sent(), Words({"a", "b"}));
+}
+
+TEST_F(SqliteOutbox, ARowRefusedInsideA200IsNotMarkedAndHoldsItsFamilyBack) {
+  std::atomic<bool> refusing = true;
+  const HttpTarget target([&](const HttpRequest& request) {
+    const bool refuse = refusing && request.body.find("a2") != std::string::npos;
+    return HttpAnswer{.body = refuse ? R"({"no": ["a2"]})" : R"({"no": []})"};
+  });
+  const Words pass =
+      PassOver("sqlite:shop.db") + Words{"--http", target.url(), "--rejected", "/no"};
+  Add({"a1", "a2", "b"});
+  EXPECT_EQ(box.Run(pass).code, 1);
+  EXPECT_EQ(Unmarked(), Words({"a2"}));
+
+  Add({"a3", "b"});
+  box.Run({"prune"});
+  const Exit second = box.Run(pass);
+  EXPECT_TRUE(Says(second, "holding back 2 rows") && Says(second, "resume 1 --retry failed"))
+      << second;
+  EXPECT_EQ(Unmarked(), Words({"a2", "a3"}));
+
+  refusing = false;
+  EXPECT_EQ(box.Run({"resume", "1", "--retry", "failed"}).code, 0);
+  EXPECT_EQ(Unmarked(), Words({"a3"}));
+  EXPECT_EQ(box.Run(pass).code, 0);
+  EXPECT_EQ(IdsPostedTo(target), Words({"1", "2", "2", "3", "4", "5"}));
+}
+
+TEST_F(SqliteOutbox, AKeyDoesNotOvertakeAFailedOneOfItsUnit) {
+  Add({"a1", "a2", "a3"});
+  box.Write("bad-a2", "");
+  EXPECT_EQ(box.Run(Pass()).code, 1);
+  EXPECT_EQ(Unmarked(), Words({"a2", "a3"}));
+  Remove("bad-a2");
+  EXPECT_EQ(box.Run({"resume", "--retry", "failed"}).code, 0);
+  EXPECT_EQ(box.Read("sent"), "a1\na2\na3\n");
+}
+
+TEST_F(SqliteOutbox, AfterACrashEachRowIsSentByOnePassOnly) {
+  Add({"a", "b", "c"});
+  box.Write("slow-b", "");
+  Process crashed = box.Start(Pass({"--prefetch", "0"}));
+  box.WaitForStarts(2);
+  crashed.Signal(SIGKILL);
+  crashed.Wait();
+
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  EXPECT_EQ(Unmarked(), Words({"b"}));
+  Remove("slow-b");
+  EXPECT_EQ(box.Run({"resume", "1", "--retry", "in-doubt"}).code, 0);
+  EXPECT_EQ(Lines(box.Read("started")), Words({"a", "b", "c", "b"}));
+  EXPECT_EQ(Unmarked(), Words());
+}
+
+TEST_F(SqliteOutbox, ACorrectedMarkCatchesUpWithoutSendingAgain) {
+  Add({"a", "b"});
+  const Exit broken = box.Run(Pass({}, "update outbox set id = 'text' where id = :id"));
+  EXPECT_EQ(broken.code, 3) << broken;
+  EXPECT_TRUE(Says(box.Run({"prune"}), "pruned 0 runs"));
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  EXPECT_EQ(Sent(), Words({"a", "b"}));
+  EXPECT_EQ(Unmarked(), Words());
+  EXPECT_EQ(box.Run({"prune", "1"}).code, 0);
+}
+
+TEST_F(SqliteOutbox, ACorrectedCommandTakesOverFromOneThatCouldNotStart) {
+  Add({"a"});
+  EXPECT_EQ(box.Run(PassOver("sqlite:shop.db") + Words{"--", "./misspelt"}).code, 2);
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  EXPECT_EQ(Sent(), Words({"a"}));
+}
+
+TEST_F(SqliteOutbox, FollowGoesOnPastFailuresAndKeepsFewRuns) {
+  box.Write("bad-a", "");
+  Add({"a"});
+  Process follow = box.Start(Pass({"--follow", "--name", "drain"}));
+  follow.WaitForErr("holding back 1 row");
+  for (const char* key : {"b", "c", "d"}) {
+    Add({key});
+    AwaitUnmarked({"a"});
+  }
+  Remove("bad-a");
+  WaitUntil("the retry has run",
+            [&] { return box.Run({"resume", "1", "--retry", "failed"}).code == 0; });
+  AwaitUnmarked({});
+  follow.Signal(SIGTERM);
+  EXPECT_EQ(follow.Wait().code, 143);
+  EXPECT_EQ(Sent(), Words({"a", "b", "c", "d"}));
+  EXPECT_EQ(box.Shell("ls state/runs").out, "1\n4\n");
+}
+
+TEST_F(SqliteOutbox, FollowEndsWhenTheMarkHasNoEffect) {
+  Add({"a"});
+  const Exit exit = box.Run(Pass({"--follow"}, "update outbox set sent = 0 where id = :id"));
+  EXPECT_TRUE(exit.code == 3 && Says(exit, "still selects")) << exit;
+  EXPECT_EQ(Sent(), Words({"a"}));
+}
+
+TEST_F(SqliteOutbox, MessageTypesInBothStatementsAreDrainedSideBySide) {
+  Add({"a", "b"});
+  box.Write("slow-a", "");
+  const auto of_type = [](const std::string& type) {
+    return Words{"run",
+                 "--db",
+                 "sqlite:shop.db",
+                 "--key",
+                 "key",
+                 "--id",
+                 "id",
+                 "--set",
+                 "type=" + type,
+                 "--query",
+                 "select id, key from outbox where sent = 0 and family = :type",
+                 "--mark",
+                 "delete from outbox where id = :id and family = :type",
+                 "--",
+                 "./send",
+                 "{}"};
+  };
+  Process first = box.Start(of_type("a"));
+  box.WaitForStarts(1);
+  EXPECT_EQ(box.Run(of_type("b")).code, 0);
+  EXPECT_EQ(Unmarked(), Words({"a"}));
+}
+
+TEST_F(SqliteOutbox, MistakesAndPlanSendAndMarkNothing) {
+  Add({"a"});
+  EXPECT_EQ(box.Run(Pass({"--detach"})).code, 2);
+  for (const char* mark :
+       {"update outbox set sent = 1", "update nowhere set sent = 1 where id = :id", "select :id",
+        "update outbox set sent = :unset where id = :id"}) {
+    EXPECT_EQ(box.Run(Pass({}, mark)).code, 2) << mark;
+  }
+  Words plan = Pass();
+  plan.front() = "plan";
+  EXPECT_EQ(box.Run(plan).code, 0);
+  EXPECT_FALSE(box.Has("started"));
+  EXPECT_EQ(Unmarked(), Words({"a"}));
+}
+
+TEST_F(SqliteOutbox, APassThatOutlivedItsPlannerIsSeenToItsEndFirst) {
+  Fleet fleet(box);
+  fleet.AddWorker("w");
+  Add({"a", "b"});
+  box.Write("slow-a", "");
+  Process crashed = fleet.Start(Pass());
+  box.WaitForStarts(1);
+  crashed.Signal(SIGKILL);
+  crashed.Wait();
+
+  Add({"c"});
+  Process next = fleet.Start(Pass());
+  next.WaitForErr("run 1 is still going");
+  Remove("slow-a");
+  EXPECT_EQ(next.Wait().code, 0);
+  EXPECT_EQ(Lines(box.Read("started")), Words({"a", "b", "c"}));
+  EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
+}
+
+TEST(PostgresOutbox, DrainsWhileRowsArriveAndEveryPartIsKilled) {
+  const Postgres postgres;
+  postgres.Run(
+      "create table outbox (id serial primary key, key int, family int, sent int default 0)");
+  const Sandbox box;
+  Fleet fleet(box, {"--lease", "1s"});
+  Process& doomed = fleet.AddWorker("doomed", {"--slots", "1"});
+  std::atomic<bool> stalling = false;
+  std::atomic<int> stalled = 0;
+  const HttpTarget target([&](const HttpRequest&) {
+    if (stalling) ++stalled;
+    while (stalling) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    return HttpAnswer{};
+  });
+  // Ends a stall if the test ends early.
+  const std::shared_ptr<void> release(nullptr, [&](void*) { stalling = false; });
+  const Words follow =
+      PassOver(postgres.Url()) + Words{"--follow", "--http", target.url(), "--packet-items", "10"};
+  int rows = 0;
+  const auto arrive = [&] {
+    postgres.Run("insert into outbox (key, family) select n, n / 4 from generate_series(0, 99) n");
+    rows += 100;
+  };
+  const auto during_a_call = [&](const std::function<void()>& mishap) {
+    stalled = 0;
+    stalling = true;
+    arrive();
+    WaitUntil("a call is under way", [&] { return stalled > 0; });
+    mishap();
+    arrive();
+    stalling = false;
+  };
+  const auto unmarked = [&] { return postgres.Run("select count(*) from outbox where sent = 0"); };
+
+  std::optional<Process> planner = fleet.Start(follow);
+  during_a_call([&] {
+    EXPECT_EQ(fleet.Run(follow).code, 75);
+    planner.reset();
+    WaitUntil("the lock is free", [&] {
+      return postgres.Run("select count(*) from pg_locks where locktype = 'advisory'") == "0\n";
+    });
+    EXPECT_EQ(unmarked(), "100\n");
+  });
+  planner.emplace(fleet.Start(follow));
+  WaitUntil("the outbox is empty", [&] { return unmarked() == "0\n"; });
+  during_a_call([&] { fleet.RestartBroker(); });
+  WaitUntil("the outbox is empty", [&] { return unmarked() == "0\n"; });
+  EXPECT_EQ(IdsPostedTo(target), Sorted(Numbers(rows)));
+
+  during_a_call([&] { doomed.Signal(SIGKILL); });
+  fleet.AddWorker("heir");
+  planner->WaitForErr("--retry in-doubt");
+  planner->WaitForErr("holding back");
+  const Words marked = Sorted(Lines(postgres.Run("select id from outbox where sent > 0")));
+  const Words posted = IdsPostedTo(target);
+  constexpr std::string_view kAdvice = "ballast resume ";
+  const std::string said = planner->err();
+  const int in_doubt = std::stoi(said.substr(said.rfind(kAdvice) + kAdvice.size()));
+  EXPECT_EQ(std::ranges::adjacent_find(posted), posted.end());
+  EXPECT_NE(unmarked(), "0\n");
+  EXPECT_TRUE(std::ranges::includes(posted, marked));
+
+  EXPECT_EQ(fleet.Run({"resume", std::to_string(in_doubt), "--retry", "in-doubt"}).code, 0);
+  WaitUntil("the outbox is empty", [&] { return unmarked() == "0\n"; });
+  Words delivered = IdsPostedTo(target);
+  EXPECT_LE(delivered.size(), rows + 12);  // Only the call that was cut off went twice.
+  delivered.erase(std::ranges::unique(delivered).begin(), delivered.end());
+  EXPECT_EQ(delivered, Sorted(Numbers(rows)));
+
+  postgres.Run("select pg_terminate_backend(pid) from pg_locks where locktype = 'advisory'");
+  const Exit end = planner->Wait();
+  EXPECT_NE(end.code, 0);
+  EXPECT_FALSE(Says(end, Postgres::kPassword));
+  EXPECT_EQ(box.Shell(fmt::format("grep -r {} .", Postgres::kPassword)).code, 1);
+}
+
+TEST(PostgresOutbox, AFailingMarkIsUndoneWholeAndResumeMarksThroughAVariable) {
+  const Postgres postgres;
+  postgres.Run(
+      "create table outbox (id serial primary key, key int, family int, sent int default 0);"
+      "insert into outbox (key) select 1 from generate_series(1, 5000);"
+      "alter table outbox add constraint frozen check (sent = 0 or id <> 2500)");
+  Sandbox box;
+  box.environment = {"SHOP=" + postgres.Url()};
+  const Exit first = box.Run(PassOver("${SHOP}") + Words{"--", "echo", "{}"});
+  EXPECT_TRUE(first.code == 3 && Says(first, "frozen")) << first;
+  EXPECT_EQ(postgres.Run("select count(*) from outbox where sent > 0"), "2000\n");
+
+  postgres.Run("alter table outbox drop constraint frozen");
+  const Exit second = box.Run({"resume"});
+  EXPECT_EQ(second.code, 0) << second;
+  EXPECT_EQ(first.out + second.out, "1\n");
+  EXPECT_EQ(postgres.Run("select count(*) from outbox where sent = 0"), "0\n");
+  EXPECT_EQ(box.Shell(fmt::format("grep -r {} .", Postgres::kPassword)).code, 1);
+}
+
+// The guide quotes what its demo prints.
+void ExpectDemoAsInItsGuide(const std::string& example) {
+  const Path folder = SourceFolder() / "examples" / example;
+  const Exit exit = Sandbox().Shell(folder / "demo.sh");
+  EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_NE(ReadFile(folder / "README.md").find("prints:\n\n```\n" + exit.out + "```"),
+            std::string::npos)
+      << exit;
+}
+
+TEST(OutboxExamples, Replication) { ExpectDemoAsInItsGuide("replication"); }
+TEST(OutboxExamples, Migration) { ExpectDemoAsInItsGuide("migration"); }
+
+}  // namespace
+}  // namespace ballast::test
