@@ -11,7 +11,8 @@ namespace ballast {
 // The lowest CPU quota of the cgroup `group` and its ancestors under `root`. Infinite with none.
 double CgroupCpus(const Path& root, const Path& group);
 
-// Fills in the name, host and max_slots that were left open. Throws an Error for a bad name.
+// Fills in the name, host and max_slots that were left open. Throws an Error for a bad name, and
+// warns on stderr when there are not enough descriptors for the slots.
 WorkerOptions WithDefaults(WorkerOptions options);
 
 pb::Hello Introduce(const WorkerOptions& options);

@@ -12,6 +12,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <thread>
 
 #include "common/error.h"
 #include "common/limits.h"
@@ -19,6 +20,9 @@
 
 namespace ballast {
 namespace {
+
+constexpr std::chrono::milliseconds kSpawnPause{20};
+constexpr std::chrono::seconds kSpawnPatience{5};
 
 // ballast raises its own limit. Programs get the user's, since select() breaks above 1,024.
 const rlim_t kUsersDescriptorLimit = [] {
@@ -142,6 +146,13 @@ void Launcher::Exec(Ward& ward, const char* file, std::span<const int, 3> stream
   _exit(127);
 }
 
+// posix_spawn maps a stack and resets all 64 signals one by one, and cannot tell the guardian.
+pid_t Launcher::Spawn(Ward& ward, const char* file, std::span<const int, 3> streams) const {
+  const pid_t pid = vfork();
+  if (pid == 0) Exec(ward, file, streams);
+  return pid;
+}
+
 Process::Process(Launcher& launcher, const std::string& file, std::vector<std::string>& arguments,
                  int input) {
   PointAt(arguments, launcher.argv_);
@@ -151,9 +162,13 @@ Process::Process(Launcher& launcher, const std::string& file, std::vector<std::s
   const std::array<int, 3> streams = {input, output.write.get(), errors.write.get()};
   ward_ = &launcher.guardian_.Claim();
   ward_->start_error = 0;
-  // posix_spawn maps a stack and resets all 64 signals one by one, and cannot tell the guardian.
-  const pid_t pid = vfork();
-  if (pid == 0) launcher.Exec(*ward_, file.c_str(), streams);
+  pid_t pid = launcher.Spawn(*ward_, file.c_str(), streams);
+  // The limit on processes is reached, and another slot's program may end any moment.
+  for (Duration waited{}; pid < 0 && errno == EAGAIN && waited < kSpawnPatience;
+       waited += kSpawnPause) {
+    std::this_thread::sleep_for(kSpawnPause);
+    pid = launcher.Spawn(*ward_, file.c_str(), streams);
+  }
   if (pid < 0) {
     ward_->taken = false;
     FailWithErrno(fmt::format("cannot start {}", Printable(arguments.front())));

@@ -28,6 +28,7 @@ class Launcher {
 
  private:
   friend class Process;
+  pid_t Spawn(Ward& ward, const char* file, std::span<const int, 3> streams) const;
   [[noreturn]] void Exec(Ward& ward, const char* file, std::span<const int, 3> streams) const;
 
   Guardian& guardian_;

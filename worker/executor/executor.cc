@@ -36,9 +36,9 @@ Verdict Failed(std::string error) {
   return {.outcome = pb::OUTCOME_FAILED, .error = std::move(error)};
 }
 
-Verdict TimedOut() { return {.outcome = pb::OUTCOME_TIMED_OUT, .error = "timed out"}; }
+Verdict TimedOut() { return {.outcome = pb::OUTCOME_TIMED_OUT, .error = "ran past --timeout"}; }
 
-Verdict Stopped() { return {.outcome = pb::OUTCOME_KILLED, .error = "stopped"}; }
+Verdict Stopped() { return {.outcome = pb::OUTCOME_KILLED, .error = "stopped half way"}; }
 
 std::unique_ptr<Executor> MakeExecutor(const ExecutorSetting& setting) {
   const pb::Execution& execution = setting.brief.execution();
