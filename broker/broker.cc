@@ -36,7 +36,8 @@ void Broker::Receive(const std::string& route, std::optional<Role> role, std::st
                      Now now) {
   pb::ToBroker& message = incoming_;
   if (!message.ParseFromArray(frame.data(), static_cast<int>(frame.size())) ||
-      message.version() == 0) {
+      message.version() == 0 ||
+      (message.version() == kWireVersion && message.kind_case() == pb::ToBroker::KIND_NOT_SET)) {
     Refuse(route, "a malformed message");
   } else if (message.version() != kWireVersion) {
     Refuse(route, fmt::format("it speaks wire version {}, not {}: run one release everywhere",
@@ -45,8 +46,6 @@ void Broker::Receive(const std::string& route, std::optional<Role> role, std::st
     OnReport(route, *message.mutable_report(), now);
   } else if (message.has_request() && role != Role::kWorker) {
     requests_.Take(route, *message.mutable_request(), now);
-  } else if (message.kind_case() == pb::ToBroker::KIND_NOT_SET) {
-    Refuse(route, "a malformed message");
   } else {
     Refuse(route, role == Role::kWorker ? "a worker's key cannot submit, change or read runs"
                                         : "a client's key cannot take packets");

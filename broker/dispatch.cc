@@ -194,7 +194,7 @@ bool Scheduler::IsOverShare(const LiveRun& run, const Seat& seat) const {
 // Lets a worker hold packets ahead: no more than it gets through in the prefetch time, than it has
 // just got through without a failure, or than its share of what is left.
 void Scheduler::TopUp(LiveRun& run, Seat& seat, Instant now) {
-  const double most_ms = static_cast<double>(kMaxPrefetch.count());
+  const auto most_ms = static_cast<double>(kMaxPrefetch.count());
   const pb::Dispatch& dispatch = run.dispatch();
   const double budget_us =
       1000 * std::min(dispatch.has_prefetch_ms() ? dispatch.prefetch_ms() : most_ms, most_ms);
@@ -206,7 +206,8 @@ void Scheduler::TopUp(LiveRun& run, Seat& seat, Instant now) {
   const size_t ahead = std::min({static_cast<size_t>(seat.width * budget_us / typical_us),
                                  size_t{seat.successes_in_a_row}, kMaxPacketsAhead});
   const size_t room = seat.width + ahead - std::min(seat.width + ahead, seat.leases.size());
-  const size_t count = std::min(room, size_t{run.ledger.waiting()} * seat.width / (2 * run.in_use));
+  const size_t count =
+      std::min(room, size_t{run.ledger.waiting()} * seat.width / (size_t{2} * run.in_use));
   if (count == 0 || IsOverShare(run, seat)) return;
   std::vector<PacketIndex> indexes;
   while (indexes.size() < count) {

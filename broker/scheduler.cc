@@ -51,7 +51,8 @@ void Scheduler::FleetChanged() {
 }
 
 void Scheduler::Open(RunId id, pb::RunDefinition definition, Ledger ledger, Instant now) {
-  LiveRun& run = runs_.try_emplace(id, id, std::move(definition), std::move(ledger)).first->second;
+  LiveRun& run =
+      runs_.emplace(id, LiveRun(id, std::move(definition), std::move(ledger))).first->second;
   run.served = now;
   for (const auto& [lease_id, lease] : run.ledger.leases()) {
     if (lease.lost) continue;

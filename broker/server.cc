@@ -155,7 +155,7 @@ void Server::State::ListenOnTcp(std::string wanted) {
   // With port 0 the last port is tried first, so that workers find a restarted broker.
   const std::string host = wanted.substr(0, wanted.rfind(':') + 1);
   const int last_port = wanted.ends_with(":0") ? doorman->LastPort() : 0;
-  if (!(last_port != 0 && Bind(host + std::to_string(last_port))) && !Bind(wanted)) {
+  if ((last_port == 0 || !Bind(host + std::to_string(last_port))) && !Bind(wanted)) {
     Fail("cannot listen on {}: {}", Printable(wanted), zmq_strerror(zmq_errno()));
   }
   std::string advertised = options.advertise.empty() ? address : options.advertise;

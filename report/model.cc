@@ -220,11 +220,13 @@ std::vector<uint32_t> ReportBuilder::SortPackets() {
 // Returns the worker of each process. One that was restarted under its name is the same worker.
 std::vector<uint32_t> ReportBuilder::NameWorkers() {
   std::vector<std::string_view> names;
+  names.reserve(processes_.size());
   for (const Process& process : processes_) names.emplace_back(process.name);
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   for (const std::string_view name : names) model_.workers.push_back({std::string(name)});
   std::vector<uint32_t> workers;
+  workers.reserve(processes_.size());
   for (const Process& process : processes_) {
     workers.push_back(uint32_t(std::ranges::lower_bound(names, process.name) - names.begin()));
   }

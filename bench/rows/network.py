@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import BALLAST, PROGRAMS, ROOT, Bench, Command, Comparison, require, wait_until
+from rows.planning import python_with_peers
 
 HANDLER_WORKER = ROOT / "build/bench/noop_worker"
 DEBIAN_PYTHON = "/usr/bin/python3"  # The one that sees python3-redis.
@@ -18,7 +19,9 @@ BULK = 100
 SENDERS = 4
 
 
-def dispatch_by_ballast(bench: Bench, keys: Path, count: int) -> float:
+def dispatch_by_ballast(
+    bench: Bench, keys: Path, count: int, worker: Command, executor: Command
+) -> float:
     folder = bench.scratch / f"broker-{time.monotonic_ns()}"
     fleet: list[str | Path] = ["--access", folder / "client.access"]
     with contextlib.ExitStack() as services:
@@ -33,13 +36,11 @@ def dispatch_by_ballast(bench: Bench, keys: Path, count: int) -> float:
         services.enter_context(bench.service(broker))
         wait_until(lambda: len(list(folder.glob("*.access"))) == 2, "the broker")
         for _ in WORKERS:
-            services.enter_context(bench.service([HANDLER_WORKER, folder / "worker.access"]))
+            services.enter_context(bench.service([*worker, folder / "worker.access"]))
         wait_until(
             lambda: len(bench.ask("status", *fleet)["workers"]) == len(WORKERS), "the workers"
         )
-        outcome = bench.run(
-            [BALLAST, "run", keys, *fleet, "--handler", "noop", "--packet-items", 1]
-        )
+        outcome = bench.run([BALLAST, "run", keys, *fleet, "--packet-items", 1, *executor])
         bench.require_done(count, *fleet)
     return count / outcome.seconds
 
@@ -100,11 +101,27 @@ def dispatch(bench: Bench) -> Iterator[Comparison]:
     count = bench.size(1_000_000, 5000)
     keys = bench.write("keys", range(count))
     tools = {
-        "ballast": lambda: dispatch_by_ballast(bench, keys, count),
+        "ballast": lambda: dispatch_by_ballast(
+            bench, keys, count, [HANDLER_WORKER], ["--handler", "noop"]
+        ),
         "Redis Streams": lambda: dispatch_by_redis(bench, keys, count),
     }
     case = f"{count:,} no-op packets through a broker to {len(WORKERS)} workers"
     yield Comparison(case, "packets/s", bench.medians(3, tools))
+
+
+def coprocess(bench: Bench) -> Iterator[Comparison]:
+    count = bench.size(200_000, 2000)
+    fewer = count // 40
+    keys = bench.write("keys", range(count))
+    python = python_with_peers()
+    worker: Command = [BALLAST, "worker", "--slots", 1, "--access"]
+    executor: Command = ["--coprocess", "--", python, PROGRAMS / "noop_coprocess.py"]
+    figures = {
+        "ballast": dispatch_by_ballast(bench, keys, count, worker, executor),
+        "Parsl": fewer / float(bench.run([python, PROGRAMS / "parsl_tasks.py", fewer]).output),
+    }
+    yield Comparison(f"{count:,} no-op packets to two Python processes", "packets/s", figures)
 
 
 @contextlib.contextmanager
