@@ -52,14 +52,13 @@ services:
       keys: {condition: service_completed_successfully}
     volumes: ["worker-key:/keys/worker:ro"]
 
-  # Runs the example job over and over. It is also the place for `docker-compose exec`.
+  # Starts the job files in a folder by schedule or event. It is also the place for `docker-compose exec`.
   planner:
     <<: *ballast
     pull_policy: never
-    command:
-      - sh
-      - -c
-      - while true; do ballast run /opt/ballast/example/job.toml; sleep 30; done
+    command: ballast planner /opt/ballast/example --metrics 0.0.0.0:9470
+    healthcheck: *health
+    stop_grace_period: ${WORKER_GRACE:-10m}  # It lets running packets finish.
     environment:
       BALLAST_ACCESS: /keys/client/client.access
     depends_on:

@@ -259,6 +259,11 @@ std::optional<RunId> Journal::FindRun(const pb::Find& find) {
   std::vector<RunId> ids;
   if (find.id() != 0) {
     ids = RunIds(database_.Use("select id from runs where id = ?").Bind(find.id()));
+  } else if (const size_t mark = find.token().rfind('#'); mark != std::string::npos) {
+    const std::string first = find.token().substr(0, mark) + '#';
+    const std::string past = find.token().substr(0, mark) + '$';
+    ids = RunIds(
+        database_.Use("select id from runs where token >= ? and token < ?").Bind(first).Bind(past));
   } else if (!find.token().empty() && find.name().empty()) {
     ids = RunIds(database_.Use("select id from runs where token = ?").Bind(find.token()));
   } else {

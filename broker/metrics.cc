@@ -92,6 +92,7 @@ BrokerMetrics::BrokerMetrics(Journal& journal)
   std::ranges::sort(runs);
   for (const RunId id : runs) {
     const pb::RunStatus status = journal.ReadStatus(id);
+    if (status.packets() == 0) continue;  // A chain's run. Its steps are jobs.
     Job& job = JobOf(status.name(), id);
     if (status.state() != pb::RUN_DONE) continue;
     job.last_success_us = std::max(job.last_success_us, status.ended_us());

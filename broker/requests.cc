@@ -69,7 +69,7 @@ void Requests::Apply(Pending& pending, Now now) {
       runs_.Deliver(request.delivered(), now);
       break;
     case pb::Request::kPutNote:
-      journal_.PutNote(request.put_note());
+      runs_.PutNote(request.put_note(), now);
       break;
     case pb::Request::kRaise:
       CheckName(request.raise().name(), "the event name");
@@ -149,7 +149,7 @@ void Requests::Read(Pending& pending, Now now) {
       break;
   }
   if (pending.run == RunId{}) return;
-  *reply.mutable_run()->mutable_status() = runs_.Status(pending.run);
+  *reply.mutable_run()->mutable_status() = runs_.Shown(pending.run, now);
   *reply.mutable_run()->mutable_definition() = journal_.ReadDefinition(pending.run);
   if (const double seconds = reply.run().status().marking().seconds(); seconds > 0) {
     reply.mutable_run()->mutable_definition()->mutable_plan()->mutable_phases()->set_mark(seconds);
@@ -157,7 +157,7 @@ void Requests::Read(Pending& pending, Now now) {
 }
 
 void Requests::ReadOverview(const pb::List& list, pb::Overview& overview, Now now) {
-  for (const RunId id : journal_.ListRuns(list)) *overview.add_runs() = runs_.Status(id);
+  for (const RunId id : journal_.ListRuns(list)) *overview.add_runs() = runs_.Shown(id, now);
   for (const auto& [id, worker] : scheduler_.workers()) {
     if (worker.present) *overview.add_workers() = scheduler_.Describe(worker, now.steady);
   }

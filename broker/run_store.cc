@@ -1,5 +1,6 @@
 #include "broker/run_store.h"
 
+#include "common/chain_run.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -13,14 +14,25 @@ bool IsLive(const LiveRun& run) {
 
 }  // namespace
 
-void RunStore::RefuseNamesake(std::string_view name, RunId except) const {
+void RunStore::RefuseNamesake(std::string_view name, RunId except, Now now) {
+  if (name.empty()) return;
+  std::optional<RunId> running = RunningChain(name, except, now);
   for (const auto& [id, run] : scheduler_.runs()) {
-    if (name.empty() || id == except || run.definition.name() != name || AtRest(run.ledger.State()))
-      continue;
     if (!run.definition.outbox().empty()) continue;  // The outbox's lock keeps passes apart.
-    throw Error(fmt::format("the job {} is already running, as run {}", Quoted(name), Raw(id)),
-                ExitCode::kAlreadyRunning);
+    if (id != except && run.definition.name() == name && !AtRest(run.ledger.State())) running = id;
   }
+  if (!running) return;
+  throw Error(fmt::format("the job {} is already running, as run {}", Quoted(name), Raw(*running)),
+              ExitCode::kAlreadyRunning);
+}
+
+void RunStore::RaiseEventOf(const pb::RunDefinition& definition, Now now) {
+  if (definition.event().empty()) return;
+  pb::Event event;
+  event.set_name(definition.event());
+  event.set_token(definition.token());
+  event.set_time_us(now.unix_us);
+  journal_.PutEvent(std::move(event));
 }
 
 RunId RunStore::Seal(const pb::Seal& seal, Now now) {
@@ -31,7 +43,7 @@ RunId RunStore::Seal(const pb::Seal& seal, Now now) {
   if (const std::optional<RunId> sealed = journal_.FindRun(find)) return *sealed;
 
   if (!definition.name().empty()) CheckName(definition.name(), "the job name");
-  RefuseNamesake(definition.name(), RunId{});
+  RefuseNamesake(definition.name(), RunId{}, now);
   const RunId id = seal.id() != 0 ? RunId{seal.id()} : journal_.NextRunId();
   find.set_id(Raw(id));
   if (Raw(id) > kHighestRunId || journal_.FindRun(find)) Fail("the run id {} is taken", Raw(id));
@@ -67,9 +79,10 @@ const LiveRun& RunStore::Load(RunId id, Now now) {
 
 void RunStore::Change(RunId id, const pb::Changed& change, Now now) {
   if (!pb::Mode_IsValid(change.mode())) Fail("unknown mode {}", int{change.mode()});
-  const pb::RunStatus status = Status(id);
+  const pb::RunStatus status = Shown(id, now);
   if (status.state() == pb::RUN_DONE) return;
-  if (change.mode() == pb::MODE_GO && !status.has_marking()) RefuseNamesake(status.name(), id);
+  if (IsChainRun(Status(id))) return ChangeChain(id, change, now);
+  if (change.mode() == pb::MODE_GO && !status.has_marking()) RefuseNamesake(status.name(), id, now);
   Load(id, now);
   scheduler_.OnChange(id, change, now.steady);
 }
@@ -102,7 +115,7 @@ std::vector<pb::RunStatus> RunStore::Prune(const pb::Prune& prune, Now now) {
   std::vector<pb::RunStatus> pruned;
   for (const RunId id :
        prune.run() != 0 ? std::vector{RunId{prune.run()}} : journal_.ListRuns(all)) {
-    pb::RunStatus status = Status(id);
+    pb::RunStatus status = Shown(id, now);
     const uint64_t age_ms = (now.unix_us - std::min(now.unix_us, status.ended_us())) / 1000;
     if (!AtRest(status.state()) || age_ms < prune.older_than_ms()) continue;
     if (!IsSettled(status) && !prune.unfinished_too()) continue;
@@ -172,14 +185,10 @@ void RunStore::Queue(Now now) {
       book.status.set_ended_us(now.unix_us);
     }
     journal_.PutStatus(Status(id), IsLive(run));
-    if (state != pb::RUN_DONE || run.definition.event().empty()) continue;
+    if (state != pb::RUN_DONE || IsChain(run.definition)) continue;
     if (run.ledger.items_done() < run.definition.plan().items() && book.status.has_marking())
       continue;
-    pb::Event event;
-    event.set_name(run.definition.event());
-    event.set_token(run.definition.token());
-    event.set_time_us(now.unix_us);
-    journal_.PutEvent(std::move(event));
+    RaiseEventOf(run.definition, now);
   }
 }
 

@@ -42,7 +42,10 @@ class RunStore {
   void Change(RunId id, const pb::Changed& change, Now now);
   void Deliver(const pb::Delivered& delivered, Now now);
   std::vector<pb::RunStatus> Prune(const pb::Prune& prune, Now now);
+  void PutNote(pb::Note note, Now now);
   pb::RunStatus Status(RunId id);
+  // The status that clients get. That of a chain is what its process has told.
+  pb::RunStatus Shown(RunId id, Now now);
 
   // Makes all that has been decided durable. A full disk stops every run.
   void Commit(Now now);
@@ -59,7 +62,11 @@ class RunStore {
     bool must_store = false;
   };
 
-  void RefuseNamesake(std::string_view name, RunId except) const;
+  void RefuseNamesake(std::string_view name, RunId except, Now now);
+  void RaiseEventOf(const pb::RunDefinition& definition, Now now);
+  bool IsChainRun(const pb::RunStatus& status);
+  void ChangeChain(RunId id, const pb::Changed& change, Now now);
+  std::optional<RunId> RunningChain(std::string_view name, RunId except, Now now);
   void Queue(Now now);
   void QueuePage(RunId id, pb::Page& page, Now now);
 

@@ -3,7 +3,9 @@
 #include <csignal>
 #include <thread>
 
+#include "cli/learning.h"
 #include "cli/place.h"
+#include "cli/site.h"
 #include "client/run_text.h"
 #include "common/text.h"
 
@@ -27,9 +29,7 @@ Attendant::Attendant(const Arguments& arguments, bool local)
 }
 
 void Attendant::WaitForBroker(Client& client, const pb::Dispatch& dispatch) {
-  const Duration patience = std::max<Duration>(
-      kLeastPatience,
-      dispatch.has_wait_ms() ? std::chrono::milliseconds(dispatch.wait_ms()) : kDefaultWait);
+  const Duration patience = PatienceOf(dispatch);
   client.set_patience(patience);
   client.set_waiting_hook([this, &client, patience](Duration silence) {
     if (silence < kLeastPatience) {
@@ -78,7 +78,13 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
     return interrupts_.exit_code().value_or(ExitCode::kUnfinished);
   }
   if (escort_.follow) interrupts_.Aim({}, 0);  // More passes may come.
-  if (local != nullptr) local->folder().WriteCard(end.status);
+  if (local != nullptr) {
+    local->folder().WriteCard(end.status);
+    RaiseLocalEvent(arguments_, run.definition(), end.status);
+  }
+  pb::Run ended = run;
+  *ended.mutable_status() = end.status;
+  LearnFrom(client, ended, arguments_);
   return Conclude(run, end);
 }
 
@@ -131,21 +137,32 @@ void Attendant::Advise(const pb::Run& run, const FollowEnd& end) {
   }
 }
 
+Duration PatienceOf(const pb::Dispatch& dispatch) {
+  return std::max<Duration>(kLeastPatience, dispatch.has_wait_ms()
+                                                ? std::chrono::milliseconds(dispatch.wait_ms())
+                                                : kDefaultWait);
+}
+
+void RaiseLocalEvent(const Arguments& arguments, const pb::RunDefinition& definition,
+                     const pb::RunStatus& status) {
+  const bool all_done = status.state() == pb::RUN_DONE && status.counts().not_started() == 0;
+  if (!all_done || definition.event().empty()) return;
+  try {
+    Site(arguments).Raise(definition.event(), definition.token());
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}; `{}` raises the event", error.what(),
+                            CommandFor("resume", status.id(), arguments)),
+                ExitCode::kUnfinished);
+  }
+}
+
 void StoreEmbeddedSlots(Client& client, uint32_t slots) {
-  pb::Request request;
-  request.mutable_put_note()->set_key(std::string(kSlotsNote));
-  request.mutable_put_note()->set_value(std::to_string(slots));
-  client.Post(std::move(request));
+  PostNote(client, 0, kSlotsNote, std::to_string(slots));
 }
 
 uint32_t StoredEmbeddedSlots(Client& client) {
-  pb::Request request;
-  request.mutable_read_notes();
-  const pb::Reply reply = client.Call(std::move(request));
-  for (const pb::Note& note : reply.notes()) {
-    if (note.key() == kSlotsNote) return static_cast<uint32_t>(std::stoul(note.value()));
-  }
-  return 0;
+  const std::string slots = ReadNote(client, 0, kSlotsNote);
+  return slots.empty() ? 0 : static_cast<uint32_t>(std::stoul(slots));
 }
 
 }  // namespace ballast

@@ -60,6 +60,14 @@ class Attendant {
   bool broker_missed_ = false;
 };
 
+// How long a client waits for a lost broker.
+Duration PatienceOf(const pb::Dispatch& dispatch);
+
+// A local run raises its event in its own journal, where no planner looks. This passes it on, and
+// may be repeated.
+void RaiseLocalEvent(const Arguments& arguments, const pb::RunDefinition& definition,
+                     const pb::RunStatus& status);
+
 // The embedded worker's -j is kept beside the journal, not in the run, so that `resume` can raise
 // it. 0: none.
 void StoreEmbeddedSlots(Client& client, uint32_t slots);

@@ -91,6 +91,18 @@ void CheckPlaceholders(const JobSettings& settings, const pb::Job& job) {
 
 }  // namespace
 
+void CheckTrigger(const JobSettings& settings, const pb::Job& job) {
+  RefuseWithout(settings, "schedule", {"time-zone"});
+  for (const char* name : {"schedule", "on-event"}) {
+    if (!settings.Has(name) || !settings.options.at(name).place.empty()) continue;
+    Fail("--{} is for `ballast planner`: put it in a job file", name);
+  }
+  if (!job.event().empty() && job.event() == job.trigger().on_event()) {
+    Fail("{}the job would start itself for ever: it raises this event",
+         settings.options.at("on-event").place);
+  }
+}
+
 void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_executor) {
   CheckSourceOptions(settings, job.selection());
   CheckExecutorOptions(settings, needs_executor);
@@ -101,9 +113,10 @@ void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_execut
   RefuseTogether(settings, "follow", {"output"});
   CheckPlaceholders(settings, job);
   if (!settings.Has("source") && !settings.Has("files") && !settings.Has("db") &&
-      !settings.Has("select")) {
+      !settings.Has("select") && (settings.step.empty() || !settings.Has("command"))) {
     Fail("no worklist: give a source file, - for standard input, --files, --db or --select");
   }
+  CheckTrigger(settings, job);
 }
 
 }  // namespace ballast

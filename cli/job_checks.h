@@ -9,4 +9,7 @@ namespace ballast {
 // what `settings` made.
 void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_executor);
 
+// The part of it that also holds for a chain.
+void CheckTrigger(const JobSettings& settings, const pb::Job& job);
+
 }  // namespace ballast

@@ -62,6 +62,7 @@ void DescribePacking(const pb::Packing& packing, JobDescription& out) {
   if (packing.has_tolerance_percent()) {
     out.Text("tolerance", fmt::format("{}%", packing.tolerance_percent()));
   }
+  out.Flag("no-learn", packing.no_learn());
   out.Text("key-order", kOrders.at(packing.key_order()));
 }
 
@@ -109,6 +110,7 @@ std::vector<pb::Parameter> DescribeJob(const pb::Job& job) {
   DescribePacking(job.packing(), out);
   DescribeExecution(job.execution(), out);
   DescribeDispatch(job.dispatch(), out);
+  out.Text("event", job.event());
   out.Text("output", job.delivery().output());
   out.Flag("keep-order", job.delivery().keep_order());
   return out.entries;

@@ -66,10 +66,38 @@ class JobFile {
     return *node.as_table();
   }
 
-  JobSettings ReadTable(const toml::table& table) const {
-    JobSettings settings;
+  std::vector<JobSettings> ReadSteps(const toml::node& node) const {
+    const toml::table& tables = Table(node, "[step.NAME]");
+    if (tables.size() > kMaxSteps) Fail("{} has more than {} steps, the limit", name_, kMaxSteps);
+    std::map<toml::source_position, JobSettings> in_order;
+    for (const auto& [name, table] : tables) {
+      CheckName(name.str(), Place(name.source()) + "the step name");
+      in_order[name.source().begin] = ReadTable(Table(table, "[step.NAME]"), name.str());
+    }
+    std::vector<JobSettings> steps;
+    for (auto& [position, step] : in_order) steps.push_back(std::move(step));
+    return steps;
+  }
+
+  JobSetting ReadAfter(const toml::node& node) const {
+    JobSetting after{.place = Place(node.source())};
+    if (!node.is_array()) return {{Scalar(node, "after")}, after.place};
+    for (const toml::node& name : *node.as_array()) after.values.push_back(Scalar(name, "after"));
+    return after;
+  }
+
+  JobSettings ReadTable(const toml::table& table, std::string_view step = "") const {
+    JobSettings settings{.step = std::string(step)};
     for (const auto& [key, node] : table) {
       if (key == "variant" && &table == &root_) continue;
+      if (key == "step" && step.empty()) {
+        settings.steps = ReadSteps(node);
+        continue;
+      }
+      if (key == "after" && !step.empty()) {
+        settings.after = ReadAfter(node);
+        continue;
+      }
       if (key == "params") {
         for (const auto& [name, value] : Table(node, "[params]")) {
           settings.parameters.emplace(name.str(), Scalar(value, name.str()));
@@ -85,10 +113,12 @@ class JobFile {
 
   [[noreturn]] void RefuseKey(const toml::key& key) const {
     const std::string place = Place(key.source());
-    for (const char* name : {"access", "state-dir", "detach", "json", "set", "variant"}) {
+    for (const char* name : {"access", "state-dir", "detach", "json", "once", "set", "variant"}) {
       if (key == name) Fail("{}give --{} on the command line", place, name);
     }
-    std::vector<std::string_view> names = {"params", "variant"};
+    if (key == "after") Fail("{}after belongs in a [step.NAME]", place);
+    if (key == "step") Fail("{}a step cannot have steps", place);
+    std::vector<std::string_view> names = {"params", "variant", "step", "after"};
     for (const JobSection& section : JobSections()) {
       for (const JobOption& row : section.options) {
         if (row.apply != nullptr) names.push_back(row.option.name);

@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "cli/chain_file.h"
 #include "cli/job_checks.h"
 #include "cli/job_parameters.h"
 #include "cli/suggestion.h"
@@ -14,8 +16,6 @@
 
 namespace ballast {
 namespace {
-
-bool NamesJobFile(const std::string& operand) { return absl::EndsWithIgnoreCase(operand, ".toml"); }
 
 bool StandardInputIsRedirected() {
   struct stat status{};
@@ -52,10 +52,14 @@ JobSettings CommandLineSettings(const Arguments& arguments) {
   return settings;
 }
 
+bool HasSelector(const JobSettings& settings) {
+  return settings.Has("select") || std::ranges::any_of(settings.steps, HasSelector);
+}
+
 // A misspelt --set would otherwise run the job with the parameter's default.
 void RefuseUnknownParameters(const JobSettings& settings, const JobParameters& declared) {
   // Only a selector knows which parameters it reads.
-  if (settings.Has("select") && declared.empty()) return;
+  if (HasSelector(settings) && declared.empty()) return;
   std::vector<std::string_view> names;
   for (const auto& [name, value] : declared) names.push_back(name);
   for (const auto& [name, value] : settings.parameters) {
@@ -66,7 +70,7 @@ void RefuseUnknownParameters(const JobSettings& settings, const JobParameters& d
 
 // In TOML, a line added at the end of a file belongs to the last table, which is often [params].
 void RefuseOptionsAmongParameters(const JobSettings& settings, const std::string& file) {
-  if (settings.Has("select")) return;
+  if (HasSelector(settings)) return;
   for (const auto& [name, value] : settings.parameters) {
     if (FindJobOption(name) == nullptr || UsesParameter(settings, name)) continue;
     Fail("{}: nothing uses the parameter {}; to set the option, move it above [params]", file,
@@ -83,8 +87,13 @@ JobSettings GatherSettings(const Arguments& arguments) {
   } else if (arguments.Has("variant")) {
     Fail("--variant needs a job file");
   }
-  const JobParameters declared = settings.parameters;
-  settings.Overlay(CommandLineSettings(arguments));
+  JobParameters declared = settings.parameters;
+  for (JobSettings step : settings.steps) declared.merge(step.parameters);
+  if (arguments.Has("step")) {
+    settings = SettingsOfStep(settings, CommandLineSettings(arguments), arguments);
+  } else {
+    settings.Overlay(CommandLineSettings(arguments));
+  }
   for (const auto& [name, value] : settings.parameters) CheckParameterName(name);
   RefuseUnknownParameters(settings, declared);
   return settings;
@@ -137,8 +146,23 @@ void StartProgramsIn(const Path& folder, const JobSettings& settings, const Argu
 
 }  // namespace
 
+bool NamesJobFile(const std::string& operand) { return absl::EndsWithIgnoreCase(operand, ".toml"); }
+
+pb::Job LoadChainHead(const Arguments& arguments) {
+  const JobSettings settings = SettingsOfChain(GatherSettings(arguments), arguments);
+  pb::Job job;
+  for (const auto& [name, setting] : settings.options) {
+    ApplySetting(*FindJobOption(name), setting, settings.parameters, "", job);
+  }
+  CheckTrigger(settings, job);
+  return job;
+}
+
 pb::Job LoadJob(const Arguments& arguments, bool needs_executor) {
   const JobSettings settings = GatherSettings(arguments);
+  if (!settings.steps.empty() && settings.step.empty()) {
+    Fail("{} is a chain: choose one of its steps with --step", arguments.operand);
+  }
   const Path folder = NamesJobFile(arguments.operand)
                           ? canonical(absolute(Path(arguments.operand)).parent_path())
                           : "";

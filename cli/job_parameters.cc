@@ -121,7 +121,8 @@ bool UsesParameter(const JobSettings& settings, std::string_view name) {
       }
     }
   }
-  return false;
+  return std::ranges::any_of(settings.steps,
+                             [&](const JobSettings& step) { return UsesParameter(step, name); });
 }
 
 }  // namespace ballast

@@ -53,8 +53,14 @@ void JobSettings::Overlay(const JobSettings& top) {
     }
     options[name] = std::move(setting);
   }
-  std::erase_if(options, [](const auto& entry) { return entry.second.off; });
+  // A step's own table keeps its "false", to undo what the top level says.
+  if (step.empty()) std::erase_if(options, [](const auto& entry) { return entry.second.off; });
   for (const auto& [name, value] : top.parameters) parameters[name] = value;
+  if (!top.after.place.empty()) after = top.after;
+  for (const JobSettings& table : top.steps) {
+    const auto same = std::ranges::find(steps, table.step, &JobSettings::step);
+    same == steps.end() ? steps.push_back(table) : same->Overlay(table);
+  }
 }
 
 std::vector<std::string> SplitCommand(std::string_view text, std::string_view option) {

@@ -23,6 +23,9 @@ struct JobSetting {
 struct JobSettings {
   std::map<std::string, JobSetting, std::less<>> options;
   JobParameters parameters;
+  std::vector<JobSettings> steps;  // The [step.NAME] tables, in the order of the file.
+  std::string step;                // In those: the name,
+  JobSetting after;                // and the steps to wait for.
 
   bool Has(std::string_view name) const { return options.contains(name); }
 

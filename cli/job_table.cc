@@ -9,6 +9,7 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "planner/schedule/cron.h"
 
 namespace ballast {
 
@@ -166,6 +167,31 @@ std::vector<JobOption> NamingOptions() {
        [](Given g, pb::Job& j) { j.set_name(g.Name()); }},
       {{"set", "NAME=VALUE", "give a parameter its value", 0, true}},
       {{"variant", "NAME", "apply the job file's [variant.NAME]"}},
+      {{"step", "NAME", "of a chain, take only the job in [step.NAME]"}},
+  };
+}
+
+void SetSchedule(Given given, pb::Job& job) {
+  const Schedule checked(given.Text(), absl::UTCTimeZone());
+  job.mutable_trigger()->set_schedule(given.Text());
+}
+
+void SetTimeZone(Given given, pb::Job& job) {
+  TimeZoneNamed(given.Text());
+  job.mutable_trigger()->set_time_zone(given.Text());
+}
+
+std::vector<JobOption> RecurringOptions() {
+  return {
+      {{"event", "NAME", "raise this event once every packet is done"},
+       [](Given g, pb::Job& j) { j.set_event(g.Name()); }},
+      {{"schedule", "CRON", "in a job file: when `ballast planner` starts it"}, SetSchedule},
+      {{"time-zone", "ZONE", "in a job file: that of its schedule (default: the planner's)"},
+       SetTimeZone},
+      {{"on-event", "NAME", "in a job file: `ballast planner` starts it on this event"},
+       [](Given g, pb::Job& j) { j.mutable_trigger()->set_on_event(g.Name()); }},
+      {{"no-learn", "", "neither use nor add to what the job's keys have cost"},
+       [](Given, pb::Job& j) { j.mutable_packing()->set_no_learn(true); }},
   };
 }
 
@@ -334,11 +360,17 @@ std::vector<JobOption> OutputOptions() {
 
 const std::vector<JobSection>& JobSections() {
   static const std::vector<JobSection> sections = {
-      {"Job", NamingOptions()},       {"Source", SourceOptions()},
-      {"Columns", ColumnOptions()},   {"Packing", PackingOptions()},
-      {"Program", ProgramOptions()},  {"HTTP", HttpOptions()},
-      {"Outbox", OutboxOptions()},    {"Dispatch", DispatchOptions()},
-      {"Failures", FailureOptions()}, {"Output", OutputOptions()},
+      {"Job", NamingOptions()},
+      {"Source", SourceOptions()},
+      {"Columns", ColumnOptions()},
+      {"Packing", PackingOptions()},
+      {"Program", ProgramOptions()},
+      {"HTTP", HttpOptions()},
+      {"Outbox", OutboxOptions()},
+      {"Dispatch", DispatchOptions()},
+      {"Failures", FailureOptions()},
+      {"Output", OutputOptions()},
+      {"Recurring work", RecurringOptions()},
   };
   return sections;
 }

@@ -123,13 +123,21 @@ void LocalState::Remove(const RunFolder& run) const {
   if (error) Fail("cannot remove {}: {}", run.path().native(), error.message());
 }
 
-Descriptor LocalState::LockName(std::string_view name) const {
-  if (name.empty()) return {};
+Path LocalState::FileOfName(std::string_view name, std::string_view extension) const {
+  // Names are printable, so the stand-in for a slash is in none of them.
+  return folder_ / "names" /
+         absl::StrReplaceAll(std::string(name), {{"/", "\x01"}}).append(extension);
+}
+
+void LocalState::MakeNamesFolder() const {
   MakePrivateFolder(folder_);
   MakePrivateFolder(folder_ / "names");
-  // Names are printable, so the stand-in for a slash is in none of them.
-  const std::string file = absl::StrReplaceAll(std::string(name), {{"/", "\x01"}}) + ".lock";
-  std::optional<Descriptor> lock = TryLock(folder_ / "names" / file);
+}
+
+Descriptor LocalState::LockName(std::string_view name) const {
+  if (name.empty()) return {};
+  MakeNamesFolder();
+  std::optional<Descriptor> lock = TryLock(FileOfName(name, ".lock"));
   if (!lock) {
     throw Error(fmt::format("job {} is already running: see `ballast status {}`", Quoted(name),
                             ShellWord(name)),

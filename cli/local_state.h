@@ -55,6 +55,10 @@ class LocalState {
   // Throws an Error with exit code 75 while another process holds the name. No name needs no lock.
   Descriptor LockName(std::string_view name) const;
 
+  // Where something is kept for a job's name, and the folder that it needs.
+  Path FileOfName(std::string_view name, std::string_view extension) const;
+  void MakeNamesFolder() const;
+
  private:
   uint32_t LastId() const;
 

@@ -27,6 +27,10 @@ StoredRun::StoredRun(const Arguments& arguments, Use use) {
     std::optional<pb::Run> run = client_->Find(wanted);
     if (!run) FailWithoutRun(wanted, "at " + access_.address);
     run_ = std::move(*run);
+    // The latest run of a chain is its last step, but people mean the chain.
+    if (wanted.empty() && run_.status().chain() != 0) {
+      run_ = client_->Find(std::to_string(run_.status().chain())).value_or(run_);
+    }
     return;
   }
   const LocalState state(StateFolder(arguments));
@@ -37,6 +41,10 @@ StoredRun::StoredRun(const Arguments& arguments, Use use) {
       std::optional<pb::RunStatus> status = folder.ReadCard();
       if (!status) status = LocalStatus(folder);
       if (!status || status->name() != wanted) continue;
+    }
+    if (wanted.empty()) {
+      const uint32_t chain = LocalStatus(folder).value_or(pb::RunStatus()).chain();
+      if (chain != 0 && Open(state.Folder(chain), use)) return;
     }
     if (Open(folder, use)) return;
   }

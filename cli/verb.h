@@ -65,9 +65,11 @@ Verb KeysVerb();
 Verb PauseVerb();
 Verb CancelVerb();
 Verb DrainVerb();
+Verb EventVerb();
 Verb PruneVerb();
 Verb BrokerVerb();
 Verb WorkerVerb();
+Verb PlannerVerb();
 Verb LoadVerb();
 
 }  // namespace ballast

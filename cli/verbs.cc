@@ -26,10 +26,12 @@ const std::vector<Verb>& Verbs() {
       CancelVerb(),
       DrainVerb(),
       PruneVerb(),
+      EventVerb(),
 
       // Serve.
       BrokerVerb(),
       WorkerVerb(),
+      PlannerVerb(),
 
       // Explain.
       LoadVerb(),

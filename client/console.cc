@@ -12,6 +12,9 @@ namespace ballast {
 
 bool Console::IsTerminal() {
   const char* kind = std::getenv("TERM");
+  // From the background, as the steps of a chain are, live lines would overwrite each other.
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+  if (foreground > 0 && foreground != getpgrp()) return false;
   return isatty(STDERR_FILENO) == 1 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <sstream>
 
+#include "client/output_turn.h"
 #include "client/output_writer.h"
 #include "client/progress.h"
 #include "client/run_text.h"
@@ -62,6 +63,8 @@ class Follower {
     const pb::Feed& feed = reply.feed();
     end_.status = feed.status();
     if (!feed.pages().empty() && stdout_is_terminal_) console_.EraseLive();
+    std::optional<OutputTurn> turn;
+    if (writer_ && !feed.pages().empty() && end_.status.chain() != 0) turn.emplace();
     uint64_t number = after_;  // Pages are skipped only where all are news.
     ForEachPageOf(feed, [&](const pb::Page& page, std::string_view outputs) {
       if (writer_) GuardOutput([&] { writer_->Take(page, outputs); });
@@ -70,6 +73,7 @@ class Follower {
     after_ = feed.next();
     unmarked_ |= !feed.pages().empty();
     if (writer_) GuardOutput([&] { writer_->Flush(after_, after_ >= feed.status().pages()); });
+    turn.reset();
     if (AtRest(end_.status.state())) return;
     if (unmarked_ && Clock::now() - marked_at_ >= kMarkEvery) {
       if (writer_) StoreMark(writer_->mark(), false);
@@ -123,6 +127,8 @@ class Follower {
   }
 
   void CloseWriter() {
+    std::optional<OutputTurn> turn;
+    if (end_.status.chain() != 0) turn.emplace();
     if (writer_->ordered() && !writer_->AwaitsPackets()) writer_->FlushAll();
     end_.output_held = writer_->mark().pages < after_;
     StoreMark(writer_->mark(), !end_.output_held);
@@ -181,7 +187,7 @@ class Follower {
   const FollowOptions options_;
   const bool stdout_is_terminal_ = isatty(STDOUT_FILENO) == 1;
   RunReader reader_;
-  Progress progress_{console_};
+  Progress progress_{console_, reader_.run().definition().plan().forecast_seconds()};
   std::optional<OutputWriter> writer_;
   FollowEnd end_;
   uint64_t after_ = 0;

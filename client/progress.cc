@@ -23,7 +23,7 @@ void Progress::Show(const pb::RunStatus& status) {
   if (now - shown_ < (live_ ? kLiveLineEvery / 2 : kPlainLineEvery)) return;
   shown_ = now;
   const std::string line =
-      ProgressLine(*first_, status, std::chrono::duration<double>(now - start_).count());
+      ProgressLine(*first_, status, std::chrono::duration<double>(now - start_).count(), forecast_);
   if (live_) return console_.ShowLive(line);
   console_.Say(fmt::format("{}: {}", RunLabel(status), line));
 }

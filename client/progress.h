@@ -13,7 +13,8 @@ namespace ballast {
 // It also says why a run waits, and when attempts are overdue.
 class Progress {
  public:
-  explicit Progress(Console& console) : console_(console) {}
+  // `forecast` is the seconds that the job's history expects the run to take, or 0.
+  Progress(Console& console, double forecast) : console_(console), forecast_(forecast) {}
 
   // How often it would like a status.
   std::chrono::milliseconds interval() const;
@@ -24,6 +25,7 @@ class Progress {
   void ExplainWaiting(const pb::RunStatus& status, Instant now);
 
   Console& console_;
+  double forecast_;
   bool live_ = Console::IsTerminal();
   std::optional<pb::RunStatus> first_;
   Instant start_ = Clock::now();

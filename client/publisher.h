@@ -9,7 +9,9 @@ namespace ballast {
 // Sends a plan to a broker. Nothing of it runs until it is sealed.
 class Publisher {
  public:
-  explicit Publisher(Client& client) : client_(client) {}
+  // Of the runs that are published with one `once`, which ends in #, only the first is sealed.
+  explicit Publisher(Client& client, const std::string& once = "")
+      : client_(client), token_(once + RandomToken()) {}
 
   // Chunks come in publishing order.
   void Add(const pb::Chunk& chunk);
@@ -19,7 +21,7 @@ class Publisher {
 
  private:
   Client& client_;
-  std::string token_ = RandomToken();
+  std::string token_;
   Instant start_ = Clock::now();
 };
 

@@ -82,7 +82,8 @@ double ShareSettled(const pb::RunStatus& status) {
   return std::clamp(status.weight_settled() / status.weight(), 0.0, 1.0);
 }
 
-std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, double seconds) {
+std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, double seconds,
+                         double forecast) {
   const double share = ShareSettled(now);
   const double gained = share - ShareSettled(first);
   const double items = double(SettledItems(now.counts())) - double(SettledItems(first.counts()));
@@ -96,6 +97,9 @@ std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, d
   }
   if (now.mode() == pb::MODE_PAUSED) return line + "  paused";
   if (now.mode() != pb::MODE_GO) return line + "  stopping";
+  if (const double left = forecast - SecondsRun(now); forecast > 0 && left > 0) {
+    return line + "  ETA " + HumanSeconds(left);
+  }
   return line + "  ETA " + (gained > 0 ? HumanSeconds((1 - share) * seconds / gained) : "?");
 }
 

@@ -21,8 +21,10 @@ double SecondsRun(const pb::RunStatus& status);
 // From 0 to 1, by weight.
 double ShareSettled(const pb::RunStatus& status);
 
-// Share, rate, running, failed and ETA. The pace is that since `first`, `seconds` ago.
-std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, double seconds);
+// Share, rate, running, failed and ETA. The pace is that since `first`, `seconds` ago. Until
+// the run has outlasted its `forecast`, the ETA follows that: it knows what weights do not.
+std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, double seconds,
+                         double forecast = 0);
 
 std::string SummaryLine(const pb::RunStatus& status);
 

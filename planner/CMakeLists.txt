@@ -1,1 +1,1 @@
-ballast_library(planner ballast_common nlohmann_json::nlohmann_json PostgreSQL::PostgreSQL simdjson::simdjson SQLite::SQLite3)
+ballast_library(planner ballast_common absl::flat_hash_set absl::time nlohmann_json::nlohmann_json PostgreSQL::PostgreSQL simdjson::simdjson SQLite::SQLite3)

@@ -6,6 +6,7 @@
 #include "common/ids.h"
 #include "planner/carrier.h"
 #include "planner/chunk_writer.h"
+#include "planner/history.h"
 #include "planner/packing/heaviest_first.h"
 #include "planner/packing/packets.h"
 #include "planner/source/sources.h"
@@ -34,6 +35,7 @@ struct Plan::State {
 
   void DescribePlainCommand(const Carrier& carrier);
   void Build(const Carrier& carrier, const PlanSetting& setting);
+  void Pack(const Carrier& carrier, const PlanSetting& setting, bool integer_column);
 
   pb::Job job;
   Worklist worklist;
@@ -55,6 +57,33 @@ void Plan::State::DescribePlainCommand(const Carrier& carrier) {
   order = {0};
 }
 
+void Plan::State::Pack(const Carrier& carrier, const PlanSetting& setting, bool integer_column) {
+  const KeyTable& items = worklist.items();
+  std::vector<double> costs;
+  double startup = 0;
+  if (setting.history) {
+    const KeyCosts learned(*setting.history);
+    costs.resize(items.size());
+    for (uint32_t item = 0; item < items.size(); ++item) {
+      costs[item] = learned.Of(items.key(item), items.weight(item));
+    }
+    startup = setting.history->startup_seconds() + setting.history->gap_seconds();
+  }
+  packets.emplace(
+      Packets::Input{job, worklist, carrier, setting.slots, integer_column, costs, startup});
+  std::vector<double> seconds(costs.empty() ? 0 : packets->size(), startup);
+  for (uint32_t packet = 0; packet < seconds.size(); ++packet) {
+    packets->ForEachItem(packet, [&](uint32_t item) { seconds[packet] += costs[item]; });
+  }
+  std::vector<double> weights(packets->size());
+  for (uint32_t packet = 0; packet < weights.size(); ++packet) {
+    weights[packet] = packets->by_cost() ? seconds[packet] : packets->weight(packet);
+  }
+  order = HeaviestFirst(weights.size(), [&](uint32_t packet) { return weights[packet]; });
+  summary.set_forecast_seconds(BusiestSlot(uint32_t(seconds.size()), setting.slots,
+                                           [&](uint32_t index) { return seconds[order[index]]; }));
+}
+
 void Plan::State::Build(const Carrier& carrier, const PlanSetting& setting) {
   pb::Phases& phases = *summary.mutable_phases();
   PhaseClock clock;
@@ -69,11 +98,7 @@ void Plan::State::Build(const Carrier& carrier, const PlanSetting& setting) {
   phases.set_weigh(clock.Lap());
 
   const SourceFacts& facts = feed.facts();
-  packets.emplace(Packets::Input{job, worklist, carrier, setting.slots, facts.integer_column});
-  std::vector<double> weights(packets->size());
-  for (uint32_t packet = 0; packet < weights.size(); ++packet)
-    weights[packet] = packets->weight(packet);
-  order = HeaviestFirst(weights.size(), [&](uint32_t packet) { return weights[packet]; });
+  Pack(carrier, setting, facts.integer_column);
   warnings = packets->warnings();
   phases.set_pack(clock.Lap());
 
@@ -96,6 +121,10 @@ Plan::Plan(const pb::Job& job, const PlanSetting& setting)
     state_->Build(carrier, setting);
   } else {
     state_->DescribePlainCommand(carrier);
+    if (setting.history) {
+      state_->summary.set_forecast_seconds(setting.history->startup_seconds() +
+                                           KeyCosts(*setting.history).Of("", 1));
+    }
   }
 }
 
@@ -145,6 +174,8 @@ HeaviestUnit Plan::heaviest_unit() const {
           .is_group = !group.empty(),
           .weight = units.weight(heaviest)};
 }
+
+bool Plan::by_cost() const { return state_->packets && state_->packets->by_cost(); }
 
 double Plan::packet_bound() const { return state_->packets ? state_->packets->bound() : 0; }
 

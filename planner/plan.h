@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "schemas/plan.pb.h"
+#include "schemas/recurring.pb.h"
 
 namespace ballast {
 
@@ -15,8 +17,9 @@ struct Row;
 
 // What the planner needs to know besides the job.
 struct PlanSetting {
-  uint32_t slots = 1;                     // Attempts that can run at once.
-  bool simulate = false;                  // Rows are not kept, so ForEachChunk must not be called.
+  uint32_t slots = 1;     // Attempts that can run at once.
+  bool simulate = false;  // Rows are not kept, so ForEachChunk must not be called.
+  std::optional<pb::History> history;
   std::function<bool(const Row&)> admit;  // If set, the rows of an outbox that may be planned.
 };
 
@@ -52,6 +55,7 @@ class Plan {
   std::vector<std::string_view> KeysOf(uint32_t number) const;
   uint32_t NumberAt(uint32_t index) const;  // Of the packet at that place in publishing order.
   HeaviestUnit heaviest_unit() const;
+  bool by_cost() const;  // The history, not the weights, has shaped and ordered the packets.
   // Under --packets, the least that the heaviest packet could weigh. Otherwise 0.
   double packet_bound() const;
 

@@ -15,6 +15,13 @@ Units::Units(const KeyTable& items, std::vector<uint32_t> unit_of)
   }
 }
 
+Units Units::Reweighed(std::span<const double> costs) const {
+  Units units = *this;
+  units.weights_.assign(size(), 0);
+  for (uint32_t item = 0; item < costs.size(); ++item) units.weights_[Of(item)] += costs[item];
+  return units;
+}
+
 std::vector<uint32_t> SortIntoBins(std::span<const uint32_t> bin_of, size_t bins,
                                    std::vector<uint32_t>& sorted) {
   std::vector<uint32_t> starts(bins + 1);

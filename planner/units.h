@@ -16,9 +16,14 @@ class Units {
   // `unit_of` gives each item's unit. No number below the highest is left out.
   Units(const KeyTable& items, std::vector<uint32_t> unit_of);
 
+  // The same units, whose items weigh `costs` instead.
+  Units Reweighed(std::span<const double> costs) const;
+
   uint32_t size() const { return single() ? items_->size() : uint32_t(weights_.size()); }
   uint32_t Of(uint32_t item) const { return single() ? item : unit_of_[item]; }
-  double weight(uint32_t unit) const { return single() ? items_->weight(unit) : weights_[unit]; }
+  double weight(uint32_t unit) const {
+    return weights_.empty() ? items_->weight(unit) : weights_[unit];
+  }
   uint32_t items(uint32_t unit) const { return single() ? 1 : starts_[unit + 1] - starts_[unit]; }
   uint32_t first_item(uint32_t unit) const { return single() ? unit : members_[starts_[unit]]; }
 

@@ -2,6 +2,7 @@
 
 import functools
 import heapq
+import json
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -101,6 +102,16 @@ def skew(bench: Bench) -> Iterator[Comparison]:
     require(min(figures.values()) >= 1, "a tool beat the lower bound, so it skipped work")
     yield Comparison(
         f"{count:,} Pareto sleeps on {SLOTS} slots, bound {bound:.2f} s", "x bound", figures
+    )
+
+    job: Command = [shuffled, "--name", "skew", "-j", SLOTS, "--", "sleep", "{}"]
+    time_one_each(bench, [BALLAST, "run", *job], count)
+    forecast = json.loads(bench.run([BALLAST, "plan", "--json", *job]).output)["forecast_seconds"]
+    second = time_one_each(bench, [BALLAST, "run", *job], count)
+    yield Comparison(
+        f"the same without weights, second run, forecast {forecast / second - 1:+.1%} off",
+        "x bound",
+        {"ballast": second / bound, "xargs": figures["xargs"]},
     )
 
 

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "cli/chain_views.h"
 #include "cli/item_states.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
@@ -42,6 +43,7 @@ ExitCode PrintRunKeys(const Arguments& arguments) {
       ListedStates(arguments, "state",
                    {pb::ITEM_DONE, pb::ITEM_FAILED, pb::ITEM_IN_DOUBT, pb::ITEM_NOT_STARTED});
   StoredRun stored(arguments, StoredRun::Use::kRead);
+  RefuseChain(stored, "keys", arguments);
   const pb::RunStatus& status = stored.run().status();
   const pb::PlanSummary& plan = stored.run().definition().plan();
   const std::string resume = CommandFor("resume", status.id(), arguments);

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "cli/chain_views.h"
 #include "cli/stored_run.h"
 #include "client/console.h"
 #include "client/output_writer.h"
@@ -11,6 +12,7 @@ namespace {
 
 ExitCode PrintRunOutput(const Arguments& arguments) {
   StoredRun stored(arguments, StoredRun::Use::kRead);
+  RefuseChain(stored, "output", arguments);
   const pb::RunStatus& status = stored.run().status();
   if (status.output_dropped()) {
     const std::string& file = stored.run().definition().delivery().output();

@@ -6,15 +6,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <queue>
 
 #include "cli/capacity.h"
 #include "cli/job_options.h"
+#include "cli/learning.h"
 #include "cli/verb.h"
 #include "common/command_template.h"
 #include "common/file.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "planner/history.h"
 
 namespace ballast {
 namespace {
@@ -31,9 +32,10 @@ void PrintPlanJson(const Plan& plan, uint32_t slots) {
   const pb::PlanSummary& summary = plan.summary();
   std::string out = fmt::format(
       R"({{"rows": {}, "items": {}, "units": {}, "weight": {}, "skipped_rows": {}, "mode": "{}", )"
-      R"("slots": {}, "rounds": {}, "packets": [)",
+      R"("slots": {}, "rounds": {}, "forecast_seconds": {}, "packets": [)",
       summary.rows(), summary.items(), summary.units(), summary.weight(), summary.skipped_rows(),
-      summary.mode(), slots, RoundsOf(plan, slots));
+      summary.mode(), slots, RoundsOf(plan, slots),
+      summary.forecast_seconds() > 0 ? fmt::format("{:.6f}", summary.forecast_seconds()) : "null");
   for (uint32_t number = 1; number <= summary.packets(); ++number) {
     const PacketSize size = plan.SizeOf(number);
     fmt::format_to(std::back_inserter(out),
@@ -87,20 +89,9 @@ void PrintPacketTable(const Plan& plan) {
   }
 }
 
-// Each packet, as published, goes to the slot that is free first.
 double BusiestSlotWeight(const Plan& plan, uint32_t slots) {
-  std::priority_queue<double, std::vector<double>, std::greater<>> loads;
-  double busiest = 0;
-  for (uint32_t index = 0; index < plan.summary().packets(); ++index) {
-    double load = plan.SizeOf(plan.NumberAt(index)).weight;
-    if (loads.size() == slots) {
-      load += loads.top();
-      loads.pop();
-    }
-    loads.push(load);
-    busiest = std::max(busiest, load);
-  }
-  return busiest;
+  return BusiestSlot(plan.summary().packets(), slots,
+                     [&](uint32_t index) { return plan.SizeOf(plan.NumberAt(index)).weight; });
 }
 
 void PrintBalance(const Plan& plan, uint32_t slots) {
@@ -186,15 +177,23 @@ void PrintPlanText(const pb::Job& job, const Plan& plan, uint32_t slots) {
              Counted(slots, "slot"), Counted(RoundsOf(plan, slots), "round"));
   PrintPacketTable(plan);
   fmt::print("\n");
-  PrintBalance(plan, slots);
-  PrintWhatLimits(plan, slots);
+  // Where costs have shaped the packets, their weights say nothing about the balance.
+  if (!plan.by_cost()) {
+    PrintBalance(plan, slots);
+    PrintWhatLimits(plan, slots);
+  }
+  if (summary.forecast_seconds() > 0) {
+    fmt::print("Forecast: {}, from what the keys have cost{}\n",
+               HumanSeconds(summary.forecast_seconds()),
+               plan.by_cost() ? ", which also orders and sizes the packets" : "");
+  }
   PrintFirstCommand(job.execution(), plan);
 }
 
 ExitCode SimulateRun(const Arguments& arguments) {
   const pb::Job job = LoadJob(arguments, false);
   const uint32_t slots = SlotsFor(job, arguments);
-  const Plan plan(job, {.slots = slots, .simulate = true});
+  const Plan plan(job, {.slots = slots, .simulate = true, .history = HistoryOf(job, arguments)});
   for (const std::string& warning : plan.warnings()) fmt::print(stderr, "ballast: {}\n", warning);
   if (arguments.Has("json")) {
     PrintPlanJson(plan, slots);

@@ -1,8 +1,10 @@
 #include <unistd.h>
 
+#include "cli/chain_views.h"
 #include "cli/stored_run.h"
 #include "cli/verb.h"
 #include "client/run_reader.h"
+#include "common/chain_run.h"
 #include "common/file.h"
 #include "common/limits.h"
 #include "report/views.h"
@@ -26,19 +28,26 @@ void WriteView(int descriptor, std::string_view name,
 ExitCode ShowReport(const Arguments& arguments) {
   StoredRun stored(arguments, StoredRun::Use::kRead);
   RunReader reader(stored.client(), stored.run());
-  const ReportModel model = ReadReport(reader);
-  const auto rows = [&](size_t usual) { return arguments.Has("all") ? SIZE_MAX : usual; };
+  std::optional<ReportModel> model;
+  if (!IsChain(stored.run().definition())) model = ReadReport(reader);
+  const auto write = [&](ReportForm form, const ReportSink& sink) {
+    const size_t usual = form == ReportForm::kHtml ? kHtmlReportRows : kTextReportRows;
+    const size_t rows = arguments.Has("all") ? SIZE_MAX : usual;
+    if (!model) return WriteChainReport(stored, arguments, form, rows, sink);
+    if (form == ReportForm::kJson) return WriteJsonReport(*model, sink);
+    (form == ReportForm::kHtml ? WriteHtmlReport : WriteTextReport)(*model, rows, sink);
+  };
 
   if (arguments.Has("html")) {
     const std::string path = arguments.Text("html");
     AtomicFile page(path, 0666);
     WriteView(page.descriptor(), path,
-              [&](const ReportSink& sink) { WriteHtmlReport(model, rows(kHtmlReportRows), sink); });
+              [&](const ReportSink& sink) { write(ReportForm::kHtml, sink); });
     page.Commit();
   }
   WriteView(STDOUT_FILENO, "standard output", [&](const ReportSink& sink) {
-    if (arguments.Has("json")) return WriteJsonReport(model, sink);
-    if (!arguments.Has("html")) WriteTextReport(model, rows(kTextReportRows), sink);
+    if (arguments.Has("json")) return write(ReportForm::kJson, sink);
+    if (!arguments.Has("html")) write(ReportForm::kText, sink);
   });
   return ExitCode::kDone;
 }

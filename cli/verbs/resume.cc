@@ -1,11 +1,14 @@
 #include <sys/stat.h>
 
 #include "cli/attendant.h"
+#include "cli/chain.h"
 #include "cli/item_states.h"
+#include "cli/once.h"
 #include "cli/outbox.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "client/run_text.h"
+#include "common/chain_run.h"
 #include "common/limits.h"
 #include "common/text.h"
 
@@ -35,7 +38,8 @@ ExitCode ResumeInItsProcess(StoredRun& stored, const Arguments& arguments, const
   return ExitCode::kDone;
 }
 
-ExitCode ResumeRun(const Arguments& arguments) {
+// Empty if the run is a chain's.
+std::optional<ExitCode> ResumeJob(const Arguments& arguments) {
   const auto retry = ListedStates(arguments, "retry", {pb::ITEM_FAILED, pb::ITEM_IN_DOUBT});
   pb::Changed go;
   go.set_retry_failed(retry.contains(pb::ITEM_FAILED));
@@ -49,6 +53,7 @@ ExitCode ResumeRun(const Arguments& arguments) {
   StoredRun stored(arguments, StoredRun::Use::kChange);
   if (stored.owned_elsewhere()) return ResumeInItsProcess(stored, arguments, go);
   const pb::RunDefinition definition = stored.run().definition();
+  if (IsChain(definition)) return std::nullopt;
   if (!definition.delivery().output().empty()) CheckedOutputFile(definition.delivery().output());
   MarkResumedPass(arguments, stored.run(), attendant);
   if (local) {
@@ -62,11 +67,17 @@ ExitCode ResumeRun(const Arguments& arguments) {
     attendant.WaitForBroker(stored.client(), definition.dispatch());
   }
   attendant.StopIfInterrupted();
-  if (stored.run().status().state() != pb::RUN_DONE) {
+  if (stored.run().status().state() != pb::RUN_DONE &&
+      !LeavesAlone(arguments, stored.run().status().mode())) {
     SayIfSourceChanged(definition.plan().source(), attendant.console());
     stored.Change(go);
   }
   return attendant.Attend(stored.client(), stored.access(), stored.run(), stored.local_broker());
+}
+
+ExitCode ResumeRun(const Arguments& arguments) {
+  const std::optional<ExitCode> code = ResumeJob(arguments);
+  return code ? *code : ResumeChain(arguments);
 }
 
 }  // namespace

@@ -1,8 +1,13 @@
 #include "cli/attendant.h"
 #include "cli/capacity.h"
+#include "cli/chain.h"
+#include "cli/chain_file.h"
 #include "cli/job_options.h"
+#include "cli/learning.h"
+#include "cli/once.h"
 #include "cli/outbox.h"
 #include "cli/place.h"
+#include "cli/site.h"
 #include "client/publisher.h"
 #include "client/run_text.h"
 #include "common/text.h"
@@ -12,7 +17,7 @@ namespace ballast {
 namespace {
 
 // Only these parts of a job leave this process.
-pb::RunDefinition DefineRun(const pb::Job& job, const Plan& plan) {
+pb::RunDefinition DefineRun(const Arguments& arguments, const pb::Job& job, const Plan& plan) {
   pb::RunDefinition definition;
   definition.set_name(job.name());
   definition.set_event(job.event());
@@ -23,13 +28,14 @@ pb::RunDefinition DefineRun(const pb::Job& job, const Plan& plan) {
   for (pb::Parameter& parameter : DescribeJob(job)) {
     *definition.add_parameters() = std::move(parameter);
   }
+  MarkOnce(arguments, definition);
   return definition;
 }
 
 // Takes the plan, so that its memory is free while the run goes.
 pb::Run PublishPlan(Client& client, const Attendant& attendant, std::unique_ptr<Plan> plan,
                     pb::RunDefinition definition, uint32_t id) {
-  Publisher publisher(client);
+  Publisher publisher(client, definition.token());
   plan->ForEachChunk([&](const pb::Chunk& chunk) {
     attendant.StopIfInterrupted();
     publisher.Add(chunk);
@@ -39,18 +45,18 @@ pb::Run PublishPlan(Client& client, const Attendant& attendant, std::unique_ptr<
   return publisher.Seal(std::move(definition), id);
 }
 
-ExitCode RunOnFleet(Attendant& attendant, const Access& fleet, const pb::Job& job,
-                    std::unique_ptr<Plan> plan) {
+ExitCode RunOnFleet(const Arguments& arguments, Attendant& attendant, const Access& fleet,
+                    const pb::Job& job, std::unique_ptr<Plan> plan) {
   Client client(fleet);
   attendant.WaitForBroker(client, job.dispatch());
-  pb::RunDefinition definition = DefineRun(job, *plan);
+  pb::RunDefinition definition = DefineRun(arguments, job, *plan);
   const pb::Run run = PublishPlan(client, attendant, std::move(plan), std::move(definition), 0);
   return attendant.Attend(client, fleet, run, nullptr);
 }
 
 ExitCode RunEmbedded(const Arguments& arguments, Attendant& attendant, const pb::Job& job,
                      std::unique_ptr<Plan> plan) {
-  pb::RunDefinition definition = DefineRun(job, *plan);
+  pb::RunDefinition definition = DefineRun(arguments, job, *plan);
   const std::string& workdir = job.execution().workdir();
   definition.mutable_execution()->set_workdir(workdir.empty() ? std::filesystem::current_path()
                                                               : std::filesystem::absolute(workdir));
@@ -58,6 +64,7 @@ ExitCode RunEmbedded(const Arguments& arguments, Attendant& attendant, const pb:
   const uint32_t slots = std::min(job.dispatch().jobs(), kMaxSlots);
 
   auto [folder, claim] = LocalState(StateFolder(arguments)).Create(job.name());
+  Site::RememberOnce(folder, definition.token());
   const auto broker = LocalBroker::ToWrite(folder, std::move(claim));
   broker->StartWorker(job.dispatch(), slots);
   const auto client = broker->Connect();
@@ -71,6 +78,11 @@ ExitCode RunNothing(const Arguments& arguments, const pb::Job& job) {
   // Else yesterday's file would pass for today's.
   const std::string& file = job.delivery().output();
   if (!file.empty()) WriteFileAtomically(file, "", kOutputFileMode);
+  // What waits for this job has nothing more to wait for.
+  if (!job.event().empty() && !job.outbox().follow()) {
+    const std::string key = OnceKey(arguments, job.name());
+    Site(arguments).Raise(job.event(), key.empty() ? RandomToken() : key);
+  }
   pb::RunStatus status;
   status.set_name(job.name());
   status.set_state(pb::RUN_DONE);
@@ -83,7 +95,14 @@ ExitCode RunNothing(const Arguments& arguments, const pb::Job& job) {
 }
 
 ExitCode RunJob(const Arguments& arguments) {
+  if (auto chain = LoadChain(arguments)) return RunChain(arguments, std::move(*chain));
   pb::Job job = LoadJob(arguments, true);
+  // An outbox's marks see to "once", and it may need more than one pass.
+  if (arguments.Has("once") && !job.outbox().mark().empty()) {
+    Arguments plain = arguments;
+    plain.options.erase("once");
+    return RunJob(plain);
+  }
   if (!job.delivery().output().empty()) {
     job.mutable_delivery()->set_output(CheckedOutputFile(job.delivery().output()));
   }
@@ -91,19 +110,24 @@ ExitCode RunJob(const Arguments& arguments) {
   if (!fleet && !job.execution().handler().empty()) {
     Fail("--handler needs a fleet with a worker that has the handler: give --access");
   }
-  const Descriptor name_lock =
+  Descriptor name_lock =
       fleet ? Descriptor() : LocalState(StateFolder(arguments)).LockName(job.name());
+  if (const std::optional<Arguments> resume = StartedBefore(arguments, job)) {
+    name_lock.Close();
+    return ResumeVerb().run(*resume);
+  }
   const PlanRunner run_plan = [&](Attendant& attendant, std::unique_ptr<Plan> plan) {
     if (const uint64_t skipped = plan->summary().skipped_rows(); skipped > 0) {
       Console().Say(fmt::format("skipped {} with an empty key", Counted(skipped, "row")));
     }
     for (const std::string& warning : plan->warnings()) Console().Say(warning);
     if (plan->summary().packets() == 0) return RunNothing(arguments, job);
-    return fleet ? RunOnFleet(attendant, *fleet, job, std::move(plan))
+    return fleet ? RunOnFleet(arguments, attendant, *fleet, job, std::move(plan))
                  : RunEmbedded(arguments, attendant, job, std::move(plan));
   };
   if (!job.outbox().mark().empty()) return DrainOutbox(arguments, job, run_plan);
-  auto plan = std::make_unique<Plan>(job, PlanSetting{.slots = SlotsFor(job, arguments)});
+  auto plan = std::make_unique<Plan>(
+      job, PlanSetting{.slots = SlotsFor(job, arguments), .history = HistoryOf(job, arguments)});
   Attendant attendant(arguments, !fleet);
   return run_plan(attendant, std::move(plan));
 }
@@ -114,7 +138,8 @@ Verb RunVerb() {
   return {.name = "run",
           .operand = "[SOURCE|JOB.toml]",
           .summary = "plan a job, run it here or on a fleet, and follow it",
-          .options = {kDetachOption, kSummaryJsonOption, kAccessOption, kStateDirOption},
+          .options = {kOnceOption, kChainOption, kDetachOption, kSummaryJsonOption, kAccessOption,
+                      kStateDirOption},
           .takes_job = true,
           .run = RunJob};
 }

@@ -2,10 +2,13 @@
 
 #include <ctime>
 
+#include "cli/chain_views.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
+#include "cli/text_table.h"
 #include "client/console.h"
 #include "client/run_text.h"
+#include "common/chain_run.h"
 #include "common/ledger.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -13,18 +16,7 @@
 namespace ballast {
 namespace {
 
-using StatusTable = std::vector<std::vector<std::string>>;
-
-void PrintStatusTable(const StatusTable& table) {
-  std::vector<size_t> widths(table.front().size());
-  for (const auto& row : table) {
-    for (size_t at = 0; at < row.size(); ++at) widths[at] = std::max(widths[at], row[at].size());
-  }
-  for (const auto& row : table) {
-    for (size_t at = 0; at + 1 < row.size(); ++at) fmt::print("{:<{}}  ", row[at], widths[at]);
-    fmt::print("{}\n", row.back());
-  }
-}
+void PrintStatusTable(const TextTable& table) { fmt::print("{}", TableText(table)); }
 
 std::string StartedText(const pb::RunStatus& status) {
   const auto seconds = static_cast<std::time_t>(status.started_us() / 1'000'000);
@@ -37,7 +29,7 @@ std::string StartedText(const pb::RunStatus& status) {
 void PrintOneStatus(const pb::RunStatus& status) {
   fmt::print("{}: {}\n", RunLabel(status), StateWords(status.state()));
   const uint32_t running = status.packets_running();
-  StatusTable table = {
+  TextTable table = {
       {"items", CountsText(status.counts())},
       {"packets",
        fmt::format("{} of {} done, {} running, {} waiting", Thousands(status.packets_done()),
@@ -57,23 +49,23 @@ void PrintOneStatus(const pb::RunStatus& status) {
 }
 
 void PrintOverview(const pb::Overview& overview, bool fleet) {
-  StatusTable runs = {{"RUN", "NAME", "STATE", "STARTED", "TIME", "ITEMS"}};
+  TextTable runs = {{"RUN", "NAME", "STATE", "STARTED", "TIME", "ITEMS"}};
   for (const pb::RunStatus& run : overview.runs()) {
     runs.push_back({std::to_string(run.id()), run.name().empty() ? "-" : Printable(run.name()),
                     StateWords(run.state()), StartedText(run), HumanSeconds(SecondsRun(run)),
                     CountsText(run.counts()) +
                         (run.reason().empty() ? "" : " (" + Printable(run.reason()) + ")")});
   }
-  PrintStatusTable(overview.runs().empty() ? StatusTable{{"no runs"}} : runs);
+  PrintStatusTable(overview.runs().empty() ? TextTable{{"no runs"}} : runs);
   if (!fleet) return;
-  StatusTable workers = {{"WORKER", "STATE", "LOAD", "SLOTS", "RUNNING", "POOLS"}};
+  TextTable workers = {{"WORKER", "STATE", "LOAD", "SLOTS", "RUNNING", "POOLS"}};
   for (const pb::WorkerStatus& worker : overview.workers()) {
     workers.push_back({Printable(worker.name()), Printable(worker.state()),
                        HumanNumber(worker.load()), Thousands(worker.slots()),
                        Thousands(worker.running()), Printable(absl::StrJoin(worker.pools(), ","))});
   }
   fmt::print("\n");
-  PrintStatusTable(overview.workers().empty() ? StatusTable{{"no workers"}} : workers);
+  PrintStatusTable(overview.workers().empty() ? TextTable{{"no workers"}} : workers);
 }
 
 void PrintOverviewJson(const pb::Overview& overview) {
@@ -115,8 +107,10 @@ pb::Overview FleetOverview(const Access& fleet, uint32_t limit) {
 ExitCode ShowStatus(const Arguments& arguments) {
   const bool json = arguments.Has("json");
   if (!arguments.operand.empty()) {
-    const StoredRun stored(arguments, StoredRun::Use::kStatus);
-    if (json) {
+    StoredRun stored(arguments, StoredRun::Use::kStatus);
+    if (IsChain(stored.run().definition())) {
+      PrintChainStatus(stored, json);
+    } else if (json) {
       fmt::print("{}\n", StatusJson(stored.run().status()));
     } else {
       PrintOneStatus(stored.run().status());

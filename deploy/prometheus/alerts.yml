@@ -55,3 +55,30 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Commits take over 250 ms. Check the broker's disk.
+
+      - alert: BallastPlannerDown
+        expr: up{job="ballast-planner"} == 0 or ballast_planner_connected == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The planner starts no jobs. Its log says why.
+
+      - alert: BallastJobOverdue
+        expr: ballast_planner_overdue_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job_name }} should have started. Its last run may still be going."
+
+      # A run that is refused never reaches the broker, so no other alert sees it.
+      - alert: BallastJobRefused
+        expr: increase(ballast_planner_runs_total{result="refused"}[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job_name }} could not start. The planner's log says why."
+
+      - alert: BallastJobFileBroken
+        expr: ballast_planner_broken_files > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A job file is left out. The planner's log names it.

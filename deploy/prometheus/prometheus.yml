@@ -9,6 +9,10 @@ scrape_configs:
     static_configs:
       - targets: ["broker:9470"]
 
+  - job_name: ballast-planner
+    static_configs:
+      - targets: ["planner:9470"]
+
   # The name has an address for each replica.
   - job_name: ballast-worker
     dns_sd_configs:

@@ -33,6 +33,9 @@ void ApplyLimits(Cut& cut, const Units& units, uint64_t items, double weight);
 // The shares of the whole work that automatic packets should hold, falling. None is above `most`.
 std::vector<double> TaperedShares(uint32_t slots, double most);
 
+// The same for a program whose start is known to take this share of the whole work.
+std::vector<double> SharesForStartup(uint32_t slots, double most, double startup);
+
 // Deals the units out, so that neighbours in the source, whose real costs are often alike, part.
 Cut DealTapered(const Units& units, std::span<const uint32_t> heaviest_first,
                 std::span<const double> shares);

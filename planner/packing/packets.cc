@@ -1,6 +1,7 @@
 #include "planner/packing/packets.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -67,7 +68,7 @@ void Packets::CutRanges(const Input& input) {
   } else if (HasLimits(packing)) {
     cut_ = {FirstNumbers(count), {count}};
   } else {
-    cut_ = CutEvenly(*blocks_, FirstNumbers(count), AutomaticShares(input.slots).size());
+    cut_ = CutEvenly(*blocks_, FirstNumbers(count), AutomaticShares(input).size());
   }
   if (HasLimits(packing)) CutToLimits(packing);
 }
@@ -79,6 +80,8 @@ void Packets::CutFreely(const Input& input) {
   const uint32_t count = units().size();
   order_ = OrderInPackets(input.job, worklist_.items());
   if (packing.packets() > 0) return CutToCount(packing, in_order);
+  if (!input.costs.empty() && !HasLimits(packing)) costed_ = units().Reweighed(input.costs);
+  const Units& cut_by = costed_ ? *costed_ : units();
   std::vector<uint32_t> order = in_order ? FirstNumbers(count) : UnitsByWeight();
   if (HasLimits(packing)) {
     const auto is_group = [&](uint32_t unit) { return !worklist_.unit_name(unit).empty(); };
@@ -90,9 +93,9 @@ void Packets::CutFreely(const Input& input) {
     cut_ = {std::move(order), FirstNumbers(count)};
     for (uint32_t& end : cut_.ends) ++end;
   } else if (in_order) {
-    cut_ = CutTapered(units(), std::move(order), AutomaticShares(input.slots));
+    cut_ = CutTapered(cut_by, std::move(order), AutomaticShares(input));
   } else {
-    cut_ = DealTapered(units(), order, AutomaticShares(input.slots));
+    cut_ = DealTapered(cut_by, order, AutomaticShares(input));
   }
 }
 
@@ -128,15 +131,18 @@ void Packets::CutToLimits(const pb::Packing& packing) {
 }
 
 std::vector<uint32_t> Packets::UnitsByWeight() const {
-  const Units& all = units();
+  const Units& all = costed_ ? *costed_ : units();
   return HeaviestFirst(all.size(), [&](uint32_t unit) { return all.weight(unit); });
 }
 
-std::vector<double> Packets::AutomaticShares(uint32_t slots) const {
-  return TaperedShares(
-      std::clamp<uint32_t>(slots, 1, units().size()),
+std::vector<double> Packets::AutomaticShares(const Input& input) const {
+  const uint32_t slots = std::clamp<uint32_t>(input.slots, 1, units().size());
+  const double most =
       std::min({kLargestAutomaticShare, double(kAutomaticPacketItems) / double(total_.items),
-                double(kAutomaticPacketBytes) / double(total_.payload_bytes)}));
+                double(kAutomaticPacketBytes) / double(total_.payload_bytes)});
+  if (!costed_) return TaperedShares(slots, most);
+  const double work = std::accumulate(input.costs.begin(), input.costs.end(), 0.0);
+  return SharesForStartup(slots, most, input.startup / work);
 }
 
 Carrier::Load Packets::LoadOf(uint32_t unit) const {

@@ -23,12 +23,16 @@ class Packets {
     const Carrier& carrier;
     uint32_t slots;
     bool integer_column;
+    std::span<const double> costs = {};  // Per item, in seconds. Empty without a history.
+    double startup = 0;                  // Of a packet, in seconds.
   };
 
   explicit Packets(const Input& input);
 
   uint32_t size() const { return uint32_t(cut_.size()); }
   double weight(uint32_t packet) const;
+  // Whether measured costs, and not weights, have shaped the packets and should order them.
+  bool by_cost() const { return costed_.has_value(); }
   uint32_t item_count(uint32_t packet) const;
   uint32_t earliest_item(uint32_t packet) const;
 
@@ -53,13 +57,14 @@ class Packets {
   void CutToCount(const pb::Packing& packing, bool in_order);
   void CutToLimits(const pb::Packing& packing);
   std::vector<uint32_t> UnitsByWeight() const;
-  std::vector<double> AutomaticShares(uint32_t slots) const;
+  std::vector<double> AutomaticShares(const Input& input) const;
   void SplitOversized(const Input& input);
   Carrier::Load LoadOf(uint32_t unit) const;
 
   const Worklist& worklist_;
   std::optional<Units>
       blocks_;  // For ranges: the units, joined where they interleave, in key order.
+  std::optional<Units> costed_;
   Carrier::Load total_;
   KeyOrder order_ = pb::Packing::KEY_ORDER_TEXT;
   Cut cut_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "planner/packing/cut.h"
 #include "planner/packing/lowest_first.h"
@@ -21,6 +22,9 @@ struct TaperRound {
 constexpr TaperRound kTaperRounds[] = {{0.80, 0.50}, {0.30, 0.22}, {0.125, 0.027}, {0.026, 0.002}};
 
 constexpr double kLeastItemCost = 0.01;  // Of the average item's.
+
+constexpr double kStartupBudget = 0.005;  // Of the work, for starts that could be saved.
+constexpr double kFinestRounds = 16;
 
 // A unit's share of the work. A key of weight 0 is not free: it still has to run.
 class UnitShares {
@@ -60,6 +64,22 @@ std::vector<double> TaperedShares(uint32_t slots, double most) {
     for (uint32_t slot = 0; slot < slots; ++slot) {
       shares.push_back(std::lerp(first, last, (slot + 0.5) / slots) * left / slots);
     }
+  }
+  return shares;
+}
+
+// Cheap starts buy smaller packets, which even out more and tell more about their keys. Where
+// starts are dear, a last round that holds less work than it takes to start goes into the one
+// before.
+std::vector<double> SharesForStartup(uint32_t slots, double most, double startup) {
+  const double affordable = std::max(startup / kStartupBudget, 1 / (kFinestRounds * slots));
+  std::vector<double> shares = TaperedShares(slots, std::min(most, affordable));
+  while (shares.size() >= 2 * size_t{slots}) {
+    const auto last = shares.end() - slots;
+    const double share = std::accumulate(last, shares.end(), 0.0) / slots;
+    if (share >= startup || *(last - slots) + share > most) break;
+    std::for_each(last - slots, last, [&](double& earlier) { earlier += share; });
+    shares.erase(last, shares.end());
   }
   return shares;
 }

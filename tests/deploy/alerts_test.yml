@@ -98,3 +98,36 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: Commits take over 250 ms. Check the broker's disk.}
+
+  - name: the planner falls behind, and then loses its broker
+    interval: 1m
+    input_series:
+      - {series: 'ballast_planner_overdue_seconds{job_name="a"}', values: 0+60x20}
+      - {series: 'ballast_planner_runs_total{job_name="b",result="refused"}', values: 0+0x9 1+0x10}
+      - {series: ballast_planner_broken_files, values: 0+0x9 1+0x10}
+      - {series: ballast_planner_connected, values: 1+0x9 0+0x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: BallastJobOverdue}
+      - {eval_time: 9m, alertname: BallastJobRefused}
+      - {eval_time: 9m, alertname: BallastJobFileBroken}
+      - {eval_time: 9m, alertname: BallastPlannerDown}
+      - eval_time: 16m
+        alertname: BallastJobOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: a}
+            exp_annotations: {summary: a should have started. Its last run may still be going.}
+      - eval_time: 16m
+        alertname: BallastJobRefused
+        exp_alerts:
+          - exp_labels: {severity: critical, job_name: b, result: refused}
+            exp_annotations: {summary: b could not start. The planner's log says why.}
+      - eval_time: 16m
+        alertname: BallastJobFileBroken
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: A job file is left out. The planner's log names it.}
+      - eval_time: 16m
+        alertname: BallastPlannerDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: The planner starts no jobs. Its log says why.}

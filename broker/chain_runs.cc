@@ -1,0 +1,80 @@
+// The part of RunStore that keeps the runs of chains. See common/chain_run.h.
+
+#include "broker/run_store.h"
+#include "common/chain_run.h"
+#include "common/limits.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::string_view kChainChangeNote = "chain-change";  // The latest Changed.
+
+}  // namespace
+
+bool RunStore::IsChainRun(const pb::RunStatus& status) {
+  return status.packets() == 0 && IsChain(journal_.ReadDefinition(RunId{status.id()}));
+}
+
+void RunStore::PutNote(pb::Note note, Now now) {
+  if (note.key() == kChainStatusNote) {
+    pb::RunStatus told;
+    if (!told.ParseFromString(note.value())) Fail("the status of a chain is malformed");
+    told.set_ended_us(now.unix_us);  // While it runs: when its process was last heard.
+    note.set_value(told.SerializeAsString());
+    if (told.state() == pb::RUN_DONE) RaiseEventOf(journal_.ReadDefinition(RunId{note.run()}), now);
+  }
+  journal_.PutNote(std::move(note));
+}
+
+pb::RunStatus RunStore::Shown(RunId id, Now now) {
+  const pb::RunStatus own = Status(id);
+  if (!IsChainRun(own)) return own;
+  pb::RunStatus status;
+  status.set_ended_us(own.started_us());
+  pb::Changed change;
+  pb::Reply stored;
+  journal_.ReadNotes(Raw(id), stored);
+  for (const pb::Note& note : stored.notes()) {
+    if (note.key() == kChainStatusNote) status.ParseFromString(note.value());
+    if (note.key() == kChainChangeNote) change.ParseFromString(note.value());
+  }
+  status.set_id(own.id());
+  status.set_name(own.name());
+  status.set_started_us(own.started_us());
+  status.set_mode(change.mode());
+  if (AtRest(status.state())) return status;
+  if (now.unix_us > status.ended_us() + std::chrono::microseconds(kChainSilence).count()) {
+    status.set_state(change.mode() == pb::MODE_CANCELLED ? pb::RUN_CANCELLED : pb::RUN_INTERRUPTED);
+    status.set_reason("the process that drove the chain has gone");
+  } else {
+    status.set_state(change.mode() == pb::MODE_PAUSED ? pb::RUN_PAUSED : pb::RUN_RUNNING);
+    status.clear_ended_us();
+  }
+  return status;
+}
+
+// The chain's process passes a change on to the steps. But it may have gone, and they go on.
+void RunStore::ChangeChain(RunId id, const pb::Changed& change, Now now) {
+  if (change.mode() == pb::MODE_GO) RefuseNamesake(Status(id).name(), id, now);
+  pb::Note note;
+  note.set_run(Raw(id));
+  note.set_key(std::string(kChainChangeNote));
+  note.set_value(change.SerializeAsString());
+  journal_.PutNote(std::move(note));
+  if (change.mode() == pb::MODE_GO) return;
+  for (const auto& [step, run] : scheduler_.runs()) {
+    if (run.definition.chain() == Raw(id)) scheduler_.OnChange(step, change, now.steady);
+  }
+}
+
+// An earlier run of the chain may have been resumed, so the latest is not the only one to ask.
+std::optional<RunId> RunStore::RunningChain(std::string_view name, RunId except, Now now) {
+  pb::List list;
+  list.set_name(std::string(name));
+  for (const RunId id : journal_.ListRuns(list)) {
+    if (id != except && IsChainRun(Status(id)) && !AtRest(Shown(id, now).state())) return id;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ballast

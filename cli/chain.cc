@@ -1,0 +1,294 @@
+#include "cli/chain.h"
+
+#include <absl/strings/str_join.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "cli/attendant.h"
+#include "cli/chain_views.h"
+#include "cli/child.h"
+#include "cli/job_options.h"
+#include "cli/once.h"
+#include "cli/place.h"
+#include "cli/site.h"
+#include "client/publisher.h"
+#include "client/run_text.h"
+#include "common/chain_run.h"
+#include "common/limits.h"
+#include "common/text.h"
+#include "planner/chain/steps.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::chrono::milliseconds kChainTick{250};
+constexpr std::chrono::seconds kChainHeartbeat = kChainSilence / 5;
+
+// Make it before any thread starts: it handles signals.
+class ChainDriver {
+ public:
+  explicit ChainDriver(const Arguments& arguments) : arguments_(arguments), site_(arguments) {
+    if (arguments.Has("detach")) {
+      Fail("a chain needs its process to the end, so it cannot detach: see `ballast planner`");
+    }
+    std::signal(SIGPIPE, SIG_IGN);
+  }
+
+  Site& site() { return site_; }
+
+  void WaitForBroker(Client& client, const pb::Dispatch& dispatch) {
+    client.set_patience(PatienceOf(dispatch));
+    client.set_waiting_hook([this, &client](Duration silence) {
+      PassSignalsOn();
+      if (signals_ > 0 && silence > kLeastPatience) throw Error(client.Diagnosis(), SignalCode());
+    });
+  }
+
+  // `local` is null on a fleet.
+  ExitCode Drive(Client& client, const pb::Run& run, pb::Chain chain, LocalBroker* local) {
+    if (site_.fleet() != nullptr) WaitForBroker(*site_.fleet(), run.definition().dispatch());
+    client_ = &client;
+    status_ = run.status();
+    chain_ = std::move(chain);
+    if (status_.state() != pb::RUN_DONE) {
+      status_.set_state(pb::RUN_RUNNING);  // A card that is at rest would be believed.
+      if (local != nullptr) local->folder().WriteCard(status_);
+      RunSteps();
+    }
+    if (local != nullptr) {
+      RaiseLocalEvent(arguments_, run.definition(), status_);
+      local->folder().WriteCard(status_);
+    }
+    return Conclude();
+  }
+
+ private:
+  struct Active {
+    pb::Step* step;
+    Child child;
+    pb::Mode mode = pb::MODE_GO;  // The last that was passed on to its run.
+    bool stopped = false;         // It was told to end before it had a run.
+  };
+
+  void RunSteps() {
+    for (pb::Step& step : *chain_.mutable_steps()) {
+      if (step.state() == pb::Step::DONE) continue;
+      step.set_state(pb::Step::WAITING);
+    }
+    Tell(true);
+    for (;;) {
+      wakeup_.Clear();
+      PassSignalsOn();
+      std::erase_if(active_, [&](Active& active) { return Watch(active); });
+      const bool stopping = signals_ > 0 || status_.mode() == pb::MODE_CANCELLED;
+      const bool held_back = !stopping && !StartReadySteps();
+      if (active_.empty() && !held_back) break;
+      Tell(true);
+      std::vector<int> descriptors = {wakeup_.descriptor()};
+      for (const Active& active : active_) descriptors.push_back(active.child.descriptor());
+      AwaitAny(descriptors, kChainTick);
+    }
+    Tell(false);
+  }
+
+  // False if one is ready, but the chain is paused.
+  bool StartReadySteps() {
+    for (pb::Step& step : *chain_.mutable_steps()) {
+      if (step.state() != pb::Step::WAITING || !Obstacles(chain_, step).empty()) continue;
+      ReadStatus();
+      Refresh(step);
+      if (status_.mode() != pb::MODE_GO) return false;
+      active_.push_back({&step, Child::Tied(CommandOf(step))});
+      step.set_state(pb::Step::RUNNING);
+    }
+    return true;
+  }
+
+  // `run --chain` would find the step's run too, but it leaves one alone that was stopped.
+  std::vector<std::string> CommandOf(const pb::Step& step) const {
+    std::vector<std::string> words = site_.Options();
+    if (arguments_.Has("json")) words.emplace_back("--json");
+    if (step.has_run() && !arguments_.Has("once")) {
+      words.insert(words.begin(), {"resume", std::to_string(step.run().id())});
+      for (const std::string& states : arguments_.List("retry")) {
+        words.push_back("--retry=" + states);
+      }
+    } else {
+      words.insert(words.begin(), {"run", chain_.file(), "--step=" + step.name(),
+                                   fmt::format("--chain={}", status_.id())});
+      for (const std::string& option : chain_.options()) {
+        if (!arguments_.Has("jobs") || !option.starts_with("--jobs=")) words.push_back(option);
+      }
+    }
+    if (arguments_.Has("jobs")) words.push_back("--jobs=" + arguments_.Text("jobs"));
+    return words;
+  }
+
+  void Refresh(pb::Step& step) {
+    if (auto run = site_.FindOnce(StepKey(status_.id(), step.name()))) *step.mutable_run() = *run;
+  }
+
+  // Whether its process has ended.
+  bool Watch(Active& active) {
+    const std::optional<ExitCode> code = active.child.Reap();
+    pb::Step& step = *active.step;
+    Refresh(step);
+    if (code) {
+      step.set_state(StepStateAfter(*code));
+      if (!step.has_run() && !arguments_.Has("json")) {
+        console_.Say(fmt::format("step {}: {}", Printable(step.name()), StepWords(chain_, step)));
+      }
+    } else if (step.has_run() && active.mode != status_.mode()) {
+      active.mode = status_.mode();
+      site_.Change(step.run().id(), active.mode);
+    } else if (!step.has_run() && status_.mode() == pb::MODE_CANCELLED &&
+               !std::exchange(active.stopped, true)) {
+      active.child.Signal(SIGTERM);
+    }
+    return code.has_value();
+  }
+
+  void PassSignalsOn() {
+    // One at a time: two that are sent together arrive as one.
+    if (signals_passed_ == signals_) return;
+    ++signals_passed_;
+    for (const Active& active : active_) active.child.Signal(last_signal_);
+  }
+
+  ExitCode SignalCode() const {
+    return last_signal_ == SIGINT ? ExitCode::kInterrupted : ExitCode::kTerminated;
+  }
+
+  void ReadStatus() {
+    const std::optional<pb::Run> run = client_->Find(std::to_string(status_.id()));
+    if (!run) throw Error(RunLabel(status_) + " has been pruned", ExitCode::kUnfinished);
+    status_ = run->status();
+  }
+
+  // Stores the steps and their sum, and learns of a pause or a cancel.
+  void Tell(bool going_on) {
+    pb::RunStatus sum = SumUpSteps(chain_);
+    if (going_on) {
+      sum.set_state(pb::RUN_RUNNING);
+    } else if (ExitCodeOfChain(chain_) == ExitCode::kUnfinished) {
+      if (signals_ > 0) sum.set_state(pb::RUN_INTERRUPTED);
+      if (status_.mode() == pb::MODE_CANCELLED) sum.set_state(pb::RUN_CANCELLED);
+    }
+    const std::vector<uint32_t> news = {
+        uint32_t(sum.state()), sum.packets_done(), sum.packets_waiting(), sum.packets_running(),
+        uint32_t(std::ranges::count_if(chain_.steps(), &pb::Step::has_run))};
+    if (news != told_ || Clock::now() - told_at_ >= kChainHeartbeat) {
+      PostNote(*client_, status_.id(), kChainNote, chain_.SerializeAsString());
+      PostNote(*client_, status_.id(), kChainStatusNote, sum.SerializeAsString());
+      client_->Settle();
+      told_ = news;
+      told_at_ = Clock::now();
+    }
+    ReadStatus();
+  }
+
+  ExitCode Conclude() {
+    ExitCode code =
+        status_.state() == pb::RUN_CANCELLED ? ExitCode::kUnfinished : ExitCodeOfChain(chain_);
+    if (code != ExitCode::kDone && signals_ > 0) code = SignalCode();
+    if (arguments_.Has("json")) {
+      console_.Pass(ChainJson(status_, chain_));
+      return code;
+    }
+    console_.Say(ChainSummary(status_));
+    if (code == ExitCode::kDone) return code;
+    console_.Pass(StepTable(chain_));
+    std::vector<std::string> retry;
+    if (status_.counts().failed() > 0) retry.emplace_back("failed");
+    if (status_.counts().in_doubt() > 0) retry.emplace_back("in-doubt");
+    console_.Say(fmt::format("to go on with the chain: {}{}{}",
+                             CommandFor("resume", status_.id(), arguments_),
+                             retry.empty() ? "" : " --retry ", absl::StrJoin(retry, ",")));
+    return code;
+  }
+
+  const Arguments& arguments_;
+  Console console_;
+  Wakeup wakeup_;
+  std::atomic<int> last_signal_ = 0;
+  std::atomic<int> signals_ = 0;
+  SignalWatch watch_{[this](int signal) {
+    last_signal_ = signal;
+    ++signals_;
+    wakeup_.Ring();
+  }};
+  int signals_passed_ = 0;
+  Site site_;
+  Client* client_ = nullptr;
+  pb::RunStatus status_;
+  pb::Chain chain_;
+  std::vector<Active> active_;
+  std::vector<uint32_t> told_;
+  Instant told_at_;
+};
+
+pb::RunDefinition DefineChain(const Arguments& arguments, const pb::Job& head) {
+  pb::RunDefinition definition;
+  definition.set_name(head.name());
+  definition.set_event(head.event());
+  *definition.mutable_dispatch() = head.dispatch();
+  definition.mutable_plan()->set_mode(std::string(kChainMode));
+  MarkOnce(arguments, definition);
+  return definition;
+}
+
+// With --once, a chain that was started before goes on.
+ExitCode StartChain(ChainDriver& driver, Client& client, const pb::RunDefinition& definition,
+                    pb::Chain chain, LocalBroker* local) {
+  const pb::Run run =
+      Publisher(client, definition.token()).Seal(definition, local ? local->folder().id() : 0);
+  pb::Chain stored = StoredChain(client, run.status().id());
+  return driver.Drive(client, run, stored.steps().empty() ? std::move(chain) : stored, local);
+}
+
+}  // namespace
+
+ExitCode RunChain(const Arguments& arguments, pb::Chain chain) {
+  const pb::Job head = LoadChainHead(arguments);
+  Arguments own = arguments;
+  own.options.erase("jobs");  // The chain has it among its options.
+  ChainDriver driver(own);
+  const pb::RunDefinition definition = DefineChain(arguments, head);
+  if (const std::optional<Access> fleet = FleetAccess(arguments)) {
+    Client client(*fleet);
+    driver.WaitForBroker(client, head.dispatch());
+    return StartChain(driver, client, definition, std::move(chain), nullptr);
+  }
+  const LocalState state(StateFolder(arguments));
+  const Descriptor name_lock = state.LockName(head.name());
+  const auto before =
+      definition.token().empty() ? std::nullopt : driver.site().FindOnce(definition.token());
+  auto [folder, claim] =
+      before ? std::pair(state.Folder(before->id()), Descriptor()) : state.Create(head.name());
+  if (before) claim = folder.Claim().value_or(Descriptor());
+  if (!claim) throw Error(RunLabel(*before) + " is already running", ExitCode::kAlreadyRunning);
+  Site::RememberOnce(folder, definition.token());
+  const auto broker = LocalBroker::ToWrite(folder, std::move(claim));
+  return StartChain(driver, *broker->Connect(), definition, std::move(chain), broker.get());
+}
+
+ExitCode ResumeChain(const Arguments& arguments) {
+  ChainDriver driver(arguments);
+  StoredRun stored(arguments, StoredRun::Use::kChange);
+  const pb::RunDefinition definition = stored.run().definition();
+  Descriptor name_lock;
+  if (stored.local_broker() != nullptr) {
+    name_lock = LocalState(StateFolder(arguments)).LockName(definition.name());
+  } else {
+    driver.WaitForBroker(stored.client(), definition.dispatch());
+  }
+  pb::Chain chain = StoredChain(stored.client(), stored.run().status().id());
+  if (chain.steps().empty()) {
+    Fail("{} ended before its first step: run its file again", RunLabel(stored.run().status()));
+  }
+  stored.Change({});
+  return driver.Drive(stored.client(), stored.run(), std::move(chain), stored.local_broker());
+}
+
+}  // namespace ballast

@@ -1,0 +1,231 @@
+#include "cli/planner_service.h"
+
+#include <absl/time/clock.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/once.h"
+#include "cli/place.h"
+#include "client/run_reader.h"
+#include "common/ledger.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::chrono::milliseconds kPlannerTick{200};
+
+const char* ResultWord(ExitCode code) {
+  if (code == ExitCode::kDone) return "done";
+  if (code == ExitCode::kFailed) return "failed";
+  return code == ExitCode::kBadInput ? "refused" : "unfinished";
+}
+
+std::string TimeForLog(absl::Time time, absl::TimeZone zone = absl::LocalTimeZone()) {
+  return absl::FormatTime("%F %T %z", time, zone);
+}
+
+std::string TriggerWords(const pb::Trigger& trigger) {
+  std::string words;
+  if (!trigger.schedule().empty()) {
+    const absl::TimeZone zone = TimeZoneNamed(trigger.time_zone());
+    words = " at " + TimeForLog(Schedule(trigger.schedule(), zone).Next(absl::Now()), zone);
+  }
+  if (trigger.on_event().empty()) return words;
+  return fmt::format("{} on the event {}", words.empty() ? "" : words + " or",
+                     Quoted(trigger.on_event()));
+}
+
+}  // namespace
+
+PlannerService::PlannerService(const Arguments& arguments)
+    : arguments_(arguments),
+      watch_([this](int) {
+        ++signals_;
+        wakeup_.Ring();
+      }),
+      site_(arguments),
+      shelf_(std::filesystem::absolute(arguments.operand)) {
+  std::signal(SIGPIPE, SIG_IGN);
+  shelf_.Scan();
+  LocalState(StateFolder(arguments)).MakeNamesFolder();
+  if (site_.fleet() != nullptr) {
+    site_.fleet()->set_waiting_hook([this](Duration) { PassSignalsOn(); });
+  }
+}
+
+void PlannerService::Log(std::string_view line) {
+  console_.Say(fmt::format("{} {}", TimeForLog(absl::Now()), Printable(line)));
+}
+
+void PlannerService::Run() {
+  Log("watching " + arguments_.operand);
+  for (;;) {
+    wakeup_.Clear();
+    PassSignalsOn();
+    const bool last = signals_ > 0 && !HasChildren();
+    try {
+      Turn();
+      if (!std::exchange(trouble_, "").empty()) Log("going on");
+    } catch (const std::exception& error) {
+      if (std::exchange(trouble_, error.what()) != error.what()) Log(trouble_ + "; trying again");
+    }
+    Measure();
+    if (last) return;
+    std::vector<int> descriptors = {wakeup_.descriptor()};
+    for (auto& [name, job] : jobs_) {
+      if (job.child && !job.child->Reap()) descriptors.push_back(job.child->descriptor());
+    }
+    AwaitAny(descriptors, kPlannerTick);
+  }
+}
+
+void PlannerService::Turn() {
+  ReadEvents();
+  if (shelf_.Scan()) files_taken_ = false;
+  if (!files_taken_) TakeFiles();
+  files_taken_ = true;
+  for (auto& [name, job] : jobs_) Advance(name, job);
+}
+
+void PlannerService::ReadEvents() {
+  for (const pb::Event& event : site_.EventsAfter(last_event_)) {
+    last_event_ = event.number();
+    events_[event.name()].push_back({last_event_, absl::FromUnixMicros(int64_t(event.time_us()))});
+  }
+}
+
+void PlannerService::TakeFiles() {
+  for (auto& [name, job] : jobs_) job.file.clear();
+  std::map<Path, std::string> broken;
+  for (const auto& [file, entry] : shelf_.files()) {
+    std::string error = entry.error;
+    try {
+      if (error.empty()) TakeFile(file, entry);
+    } catch (const Error& failure) {
+      if (failure.code() != ExitCode::kBadInput) throw;
+      error = failure.what();
+    }
+    if (error.empty()) continue;
+    if (broken_[file] != error) Log(fmt::format("left out {}: {}", file.native(), error));
+    broken[file] = error;
+  }
+  broken_ = std::move(broken);
+}
+
+void PlannerService::TakeFile(const Path& file, const JobShelf::Entry& entry) {
+  if (entry.trigger.schedule().empty() && entry.trigger.on_event().empty()) return;
+  if (!jobs_.contains(entry.name)) {
+    pb::Bookmark bookmark;
+    ParseStored(site_.ReadBookmark(entry.name), bookmark, "bookmark");
+    jobs_.try_emplace(entry.name, bookmark);
+  }
+  Job& job = jobs_.at(entry.name);
+  if (!job.file.empty()) Fail("{} has the name {} too", job.file.native(), Quoted(entry.name));
+  job.agenda.SetTrigger(entry.trigger, events_[entry.trigger.on_event()], entry.written,
+                        absl::Now());
+  Store(entry.name, job);
+  job.file = file;
+  Log(fmt::format("{} is next due{}", entry.name, TriggerWords(entry.trigger)));
+}
+
+void PlannerService::Advance(const std::string& name, Job& job) {
+  if (job.child) {
+    if (const std::optional<ExitCode> code = job.child->Reap()) Conclude(name, job, *code);
+  }
+  const bool may_start = signals_ == 0 && !job.child && !job.file.empty();
+  if (may_start) job.agenda.OpenIfDue(events_[job.agenda.bookmark().on_event()], absl::Now());
+  Store(name, job);
+  if (may_start && job.agenda.is_open() && absl::Now() >= job.try_at) Start(name, job);
+}
+
+void PlannerService::Store(const std::string& name, Job& job) {
+  const std::string bookmark = job.agenda.bookmark().SerializeAsString();
+  if (bookmark == job.stored) return;
+  site_.WriteBookmark(name, bookmark);
+  job.stored = bookmark;
+}
+
+void PlannerService::Start(const std::string& name, Job& job) {
+  // The process that an earlier planner started may still be at work, and holds this.
+  const auto lock = TryLock(LocalState(StateFolder(arguments_)).FileOfName(name, ".started"));
+  if (!lock) return;
+  const std::string& key = job.agenda.bookmark().open();
+  std::vector<std::string> words = site_.Options();
+  words.insert(words.begin(), {"run", job.file, "--name=" + name, "--once=" + key});
+  Log(fmt::format("{} starts for {}", name, key));
+  job.child = Child::Holding(*lock, words);
+  job.under_way = true;
+}
+
+// A start stays open if its process lost the broker, was killed, or met another run of its name.
+void PlannerService::Conclude(const std::string& name, Job& job, ExitCode code) {
+  bool ended = code < ExitCode::kUnfinished;
+  if (code == ExitCode::kUnfinished) {
+    const auto run = site_.FindOnce(OnceKey(name, job.agenda.bookmark().open()));
+    ended = run && AtRest(run->state()) && signals_ == 0;
+  }
+  job.child.reset();
+  job.under_way = false;
+  if (ended) {
+    Log(fmt::format("{} ended: {}", name, ResultWord(code)));
+    ++job.ends[ResultWord(code)];
+    job.agenda.Close();
+    job.back_off = {};
+    return;
+  }
+  job.back_off = std::clamp(2 * job.back_off, absl::Seconds(1), absl::FromChrono(kMaxBackOff));
+  job.try_at = absl::Now() + job.back_off;
+  Log(fmt::format("{} goes on {}", name,
+                  signals_ > 0 ? "when the planner is started again"
+                               : "in " + absl::FormatDuration(job.back_off)));
+}
+
+void PlannerService::PassSignalsOn() {
+  if (signals_passed_ == signals_) return;
+  ++signals_passed_;
+  for (const auto& [name, job] : jobs_) {
+    if (job.child) job.child->Signal(SIGTERM);
+  }
+}
+
+bool PlannerService::HasChildren() {
+  return std::ranges::any_of(
+      jobs_, [](auto& entry) { return entry.second.child && !entry.second.child->Reap(); });
+}
+
+void PlannerService::Measure() {
+  MetricSheet sheet;
+  sheet.Add("ballast_planner_broken_files", "Job files that are left out for a mistake.", {},
+            double(broken_.size()));
+  sheet.Add("ballast_planner_connected", "1 if the planner can reach its broker, state and folder.",
+            {}, trouble_.empty() ? 1 : 0);
+  for (const auto& [name, job] : jobs_) {
+    if (job.file.empty()) continue;
+    const MetricSheet::Labels labels = {{"job_name", name}};
+    const pb::Bookmark& bookmark = job.agenda.bookmark();
+    const absl::Time due = job.agenda.is_open() && !job.under_way
+                               ? absl::FromUnixMicros(bookmark.open_due_us())
+                               : job.agenda.NextDue(events_[bookmark.on_event()]);
+    sheet.Add("ballast_planner_overdue_seconds",
+              "How long a start has been due without being made.", labels,
+              std::max(0.0, absl::ToDoubleSeconds(absl::Now() - due)));
+    for (const char* result : {"done", "failed", "refused", "unfinished"}) {
+      const auto count = job.ends.find(result);
+      sheet.Add("ballast_planner_runs_total", "Runs that the planner has seen to their end.",
+                {labels.front(), {"result", result}},
+                count == job.ends.end() ? 0 : double(count->second));
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  sheet_ = std::move(sheet);
+}
+
+MetricSheet PlannerService::Metrics() {
+  const std::lock_guard lock(mutex_);
+  return sheet_;
+}
+
+}  // namespace ballast

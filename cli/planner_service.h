@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "broker/metrics_endpoint.h"
+#include "cli/child.h"
+#include "cli/job_shelf.h"
+#include "cli/site.h"
+#include "client/console.h"
+#include "common/signals.h"
+#include "planner/schedule/agenda.h"
+
+namespace ballast {
+
+// Starts the job files of a folder by schedule or event. Each start is stored first, and is then a
+// `ballast run --once` process, which can be repeated until the run has been seen to its end.
+// Make it before any thread starts: it handles signals.
+class PlannerService {
+ public:
+  explicit PlannerService(const Arguments& arguments);
+
+  // Until a signal has come and the jobs' processes have ended.
+  void Run();
+
+  // For any thread.
+  MetricSheet Metrics();
+
+ private:
+  struct Job {
+    explicit Job(const pb::Bookmark& bookmark)
+        : agenda(bookmark), stored(bookmark.SerializeAsString()) {}
+    Agenda agenda;
+    std::string stored;  // The bookmark, as it last was written.
+    Path file;           // Empty while it has none that can be read.
+    std::optional<Child> child;
+    bool under_way = false;  // The open start has a run.
+    absl::Time try_at = absl::InfinitePast();
+    absl::Duration back_off;
+    std::map<std::string, uint64_t> ends;  // By result.
+  };
+
+  void Turn();
+  void ReadEvents();
+  void TakeFiles();
+  void TakeFile(const Path& file, const JobShelf::Entry& entry);
+  void Advance(const std::string& name, Job& job);
+  void Start(const std::string& name, Job& job);
+  void Conclude(const std::string& name, Job& job, ExitCode code);
+  void Store(const std::string& name, Job& job);
+  void PassSignalsOn();
+  bool HasChildren();
+  void Measure();
+  void Log(std::string_view line);
+
+  const Arguments& arguments_;
+  Console console_;
+  Wakeup wakeup_;
+  std::atomic<int> signals_ = 0;
+  SignalWatch watch_;
+  int signals_passed_ = 0;
+  Site site_;
+  JobShelf shelf_;
+  bool files_taken_ = false;
+  std::map<Path, std::string> broken_;
+  std::map<std::string, Job> jobs_;
+  std::map<std::string, std::vector<HeardEvent>> events_;  // By name.
+  uint64_t last_event_ = 0;
+  std::string trouble_;  // That ended the last turn.
+  std::mutex mutex_;
+  MetricSheet sheet_;
+};
+
+}  // namespace ballast

@@ -1,0 +1,148 @@
+#include "cli/site.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "cli/place.h"
+#include "cli/stored_run.h"
+#include "client/run_reader.h"
+#include "common/limits.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::string_view kBookmarkNote = "bookmark ";
+
+std::string ReadFileIfAny(const Path& path) { return exists(path) ? ReadFile(path) : ""; }
+
+}  // namespace
+
+Site::Site(const Arguments& arguments) : arguments_(arguments) {
+  if (const auto access = FleetAccess(arguments)) fleet_ = std::make_unique<Client>(*access);
+}
+
+LocalState Site::State() const { return LocalState(StateFolder(arguments_)); }
+
+std::vector<std::string> Site::Options() const {
+  std::vector<std::string> words;
+  for (const char* name : {"access", "state-dir"}) {
+    if (arguments_.Has(name)) words.push_back(fmt::format("--{}={}", name, arguments_.Text(name)));
+  }
+  return words;
+}
+
+std::optional<pb::RunStatus> Site::FindOnce(const std::string& key) {
+  if (fleet_) {
+    pb::Request request;
+    request.mutable_find()->set_token(key);
+    const pb::Reply reply = fleet_->Call(std::move(request));
+    return reply.has_run() ? std::optional(reply.run().status()) : std::nullopt;
+  }
+  const LocalState state = State();
+  const auto known = folders_of_keys_.find(key);
+  if (known != folders_of_keys_.end()) return LocalStatus(state.Folder(known->second));
+  for (const RunFolder& folder : state.Folders()) {
+    if (ReadFileIfAny(folder.path() / "once") != key) continue;
+    std::optional<pb::RunStatus> status = LocalStatus(folder);
+    if (!status) continue;  // Its process ended before the plan was sealed.
+    if (folders_of_keys_.size() > kMaxSteps) folders_of_keys_.clear();
+    folders_of_keys_[key] = folder.id();
+    return status;
+  }
+  return std::nullopt;
+}
+
+void Site::RememberOnce(const RunFolder& folder, const std::string& key) {
+  if (!key.empty()) WriteFileAtomically(folder.path() / "once", key);
+}
+
+void Site::Change(uint32_t run, pb::Mode mode) {
+  pb::Changed change;
+  change.set_mode(mode);
+  if (fleet_) {
+    fleet_->Change(run, change);
+  } else if (const auto stored =
+                 StoredRun::InFolder(State().Folder(run), StoredRun::Use::kChange)) {
+    stored->Change(change);
+  }
+}
+
+pb::Reply Site::LocalEvents() const {
+  const Path file = State().folder() / "events";
+  pb::Reply list;
+  ParseStored(ReadFileIfAny(file), list, file.native());
+  return list;
+}
+
+void Site::Raise(const std::string& name, const std::string& token) {
+  pb::Request request;
+  pb::Event& event = *request.mutable_raise();
+  event.set_name(name);
+  event.set_token(token);
+  if (fleet_) {
+    fleet_->Call(std::move(request));
+    return;
+  }
+  const Path folder = State().folder();
+  MakePrivateFolder(folder);
+  const Descriptor lock = OpenFile(folder / "events.lock", O_RDWR | O_CREAT);
+  if (flock(lock.get(), LOCK_EX) != 0) FailWithErrno("cannot lock the events");
+  pb::Reply list = LocalEvents();
+  auto& events = *list.mutable_events();
+  if (std::ranges::count(events, token, &pb::Event::token) > 0) return;
+  event.set_number(events.empty() ? 1 : events.rbegin()->number() + 1);
+  event.set_time_us(UnixMicros());
+  if (size_t(events.size()) == kMaxLocalEvents) events.erase(events.begin());
+  events.Add(std::move(event));
+  WriteFileAtomically(folder / "events", list.SerializeAsString());
+}
+
+std::vector<pb::Event> Site::EventsAfter(uint64_t number) {
+  std::vector<pb::Event> events;
+  for (bool more = true; more;) {
+    pb::Request request;
+    request.mutable_read_events()->set_after(number);
+    const pb::Reply reply = fleet_ ? fleet_->Call(std::move(request)) : LocalEvents();
+    for (const pb::Event& event : reply.events()) {
+      if (event.number() <= number) continue;
+      number = event.number();
+      events.push_back(event);
+    }
+    more = fleet_ && !reply.events().empty();
+  }
+  return events;
+}
+
+std::string Site::ReadBookmark(const std::string& job) {
+  if (fleet_) return ReadNote(*fleet_, 0, std::string(kBookmarkNote) + job);
+  return ReadFileIfAny(State().FileOfName(job, ".bookmark"));
+}
+
+void Site::WriteBookmark(const std::string& job, const std::string& bookmark) {
+  if (fleet_) {
+    PostNote(*fleet_, 0, std::string(kBookmarkNote) + job, bookmark);
+    return fleet_->Settle();
+  }
+  State().MakeNamesFolder();
+  WriteFileAtomically(State().FileOfName(job, ".bookmark"), bookmark);
+}
+
+std::string ReadNote(Client& client, uint32_t run, std::string_view key) {
+  pb::Request request;
+  request.mutable_read_notes()->set_run(run);
+  const pb::Reply reply = client.Call(std::move(request));
+  const auto note = std::ranges::find(reply.notes(), key, &pb::Note::key);
+  return note == reply.notes().end() ? "" : note->value();
+}
+
+void PostNote(Client& client, uint32_t run, std::string_view key, std::string value) {
+  pb::Request request;
+  request.mutable_put_note()->set_run(run);
+  request.mutable_put_note()->set_key(std::string(key));
+  request.mutable_put_note()->set_value(std::move(value));
+  client.Post(std::move(request));
+}
+
+}  // namespace ballast

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/local_state.h"
+#include "cli/verb.h"
+#include "client/client.h"
+
+namespace ballast {
+
+// What recurring work needs of the place where runs are, alike for a fleet and for local state.
+class Site {
+ public:
+  explicit Site(const Arguments& arguments);
+
+  // Null for local state.
+  Client* fleet() { return fleet_.get(); }
+  // The options that lead another `ballast` process here.
+  std::vector<std::string> Options() const;
+
+  // The run whose token starts with this key. See cli/once.h.
+  std::optional<pb::RunStatus> FindOnce(const std::string& key);
+  // Comes before a local run with such a key is sealed.
+  static void RememberOnce(const RunFolder& folder, const std::string& key);
+
+  void Change(uint32_t run, pb::Mode mode);
+
+  // Durable when it returns. Raising a token twice makes one event.
+  void Raise(const std::string& name, const std::string& token);
+  // Oldest first.
+  std::vector<pb::Event> EventsAfter(uint64_t number);
+
+  // The planner service's bookmark for a job. Empty if there is none.
+  std::string ReadBookmark(const std::string& job);
+  void WriteBookmark(const std::string& job, const std::string& bookmark);
+
+ private:
+  LocalState State() const;
+  pb::Reply LocalEvents() const;
+
+  const Arguments& arguments_;
+  std::unique_ptr<Client> fleet_;
+  std::map<std::string, uint32_t> folders_of_keys_;
+};
+
+// Empty if the run has no such note. Run 0 is the journal itself.
+std::string ReadNote(Client& client, uint32_t run, std::string_view key);
+// The note is durable once the client has settled.
+void PostNote(Client& client, uint32_t run, std::string_view key, std::string value);
+
+}  // namespace ballast

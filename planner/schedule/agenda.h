@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "planner/schedule/cron.h"
+#include "schemas/job.pb.h"
+#include "schemas/recurring.pb.h"
+
+namespace ballast {
+
+struct HeardEvent {
+  uint64_t number = 0;
+  absl::Time time;
+};
+
+// When one job is to start. It has no clock and does no I/O. A start is *open* until its run has
+// been seen to its end, and no other is made meanwhile.
+class Agenda {
+ public:
+  // The events of the job's `on-event` so far, oldest first.
+  using Events = std::span<const HeardEvent>;
+
+  explicit Agenda(pb::Bookmark bookmark) : bookmark_(std::move(bookmark)) {}
+
+  // To be stored whenever it has changed, and before an open start is acted on.
+  const pb::Bookmark& bookmark() const { return bookmark_; }
+
+  // A schedule that is new counts from `now`, and an event that is new from when the job file was
+  // `written`: neither has a past to catch up on.
+  void SetTrigger(const pb::Trigger& trigger, Events events, absl::Time written, absl::Time now);
+
+  // Of the earliest start that has not been opened. It may have passed, or be infinitely far.
+  absl::Time NextDue(Events events) const;
+
+  // Opens a start if one is due and none is open. Each event gets its own; one start stands for all
+  // the times of the schedule that have passed.
+  void OpenIfDue(Events events, absl::Time now);
+  bool is_open() const { return !bookmark_.open().empty(); }
+  void Close() { bookmark_.clear_open(); }
+
+ private:
+  const HeardEvent* NextEvent(Events events) const;
+  void FireUpTo(absl::Time time);
+
+  pb::Bookmark bookmark_;
+  std::optional<Schedule> schedule_;
+  absl::Time next_time_ = absl::InfiniteFuture();
+};
+
+}  // namespace ballast
