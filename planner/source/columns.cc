@@ -34,7 +34,7 @@ PerRole<size_t> FindColumns(std::span<const std::string_view> names, const RowFe
   PerRole<size_t> places;
   places.fill(kNoColumn);
   for (size_t role = 0; role < kRoles; ++role) {
-    const std::string& wanted = feed.column(Role(role));
+    const std::string& wanted = feed.column(ColumnRole(role));
     if (wanted.empty()) continue;
     const std::vector<size_t> matches = MatchingColumns(names, wanted);
     if (matches.empty()) {

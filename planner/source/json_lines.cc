@@ -28,8 +28,8 @@ class JsonLineReader {
  public:
   explicit JsonLineReader(RowFeed& feed) : feed_(feed) {
     for (size_t role = 0; role < kRoles; ++role) {
-      wanted_[role] = !feed.column(Role(role)).empty();
-      steps_[role] = StepsTo(feed.column(Role(role)));
+      wanted_[role] = !feed.column(ColumnRole(role)).empty();
+      steps_[role] = StepsTo(feed.column(ColumnRole(role)));
     }
   }
 
@@ -63,8 +63,8 @@ class JsonLineReader {
   void RefuseUnknownFields() const {
     for (size_t role = 0; role < kRoles; ++role) {
       if (!any_row_ || !wanted_[role] || ever_found_[role]) continue;
-      Fail("{}: no row has the field {} for {}", feed_.origin(), Quoted(feed_.column(Role(role))),
-           kRoleOptions[role]);
+      Fail("{}: no row has the field {} for {}", feed_.origin(),
+           Quoted(feed_.column(ColumnRole(role))), kRoleOptions[role]);
     }
   }
 
@@ -127,7 +127,7 @@ class JsonLineReader {
   [[noreturn]] void RefuseField(size_t role, std::string_view fault) const {
     feed_.Refuse(row_.line,
                  fmt::format("field {} {}, but {} needs one plain value",
-                             Quoted(feed_.column(Role(role))), fault, kRoleOptions[role]));
+                             Quoted(feed_.column(ColumnRole(role))), fault, kRoleOptions[role]));
   }
 
   RowFeed& feed_;

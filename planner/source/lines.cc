@@ -6,7 +6,7 @@ namespace ballast {
 
 void RefuseColumns(const RowFeed& feed, std::string_view source) {
   for (size_t role = 0; role < kRoles; ++role) {
-    if (feed.column(Role(role)).empty()) continue;
+    if (feed.column(ColumnRole(role)).empty()) continue;
     Fail("{} names a column, but {} is read as {}; columns need a table and --key",
          kRoleOptions[role], feed.origin(), source);
   }

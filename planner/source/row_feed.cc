@@ -62,7 +62,7 @@ double RowFeed::WeightOf(const Row& row) {
 
 void RowFeed::AddDetails(const Row& row) {
   if (weighted_) batch_.weights.push_back(WeightOf(row));
-  for (const Role role : {kGroupRole, kParentRole, kIdRole}) {
+  for (const ColumnRole role : {kGroupRole, kParentRole, kIdRole}) {
     detail_bytes_ += row.values[role].size();
     if (row.values[role].size() <= kMaxKeyBytes) continue;
     Refuse(row.line, fmt::format("the {} value is longer than the limit of {} KiB",

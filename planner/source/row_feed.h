@@ -17,7 +17,7 @@
 namespace ballast {
 
 // What a column can be to a job.
-enum Role : uint8_t { kKeyRole, kWeightRole, kGroupRole, kParentRole, kIdRole, kRoles };
+enum ColumnRole : uint8_t { kKeyRole, kWeightRole, kGroupRole, kParentRole, kIdRole, kRoles };
 template <typename T>
 using PerRole = std::array<T, kRoles>;
 inline constexpr PerRole<std::string_view> kRoleOptions = {"--key", "--weight", "--group",
@@ -49,7 +49,7 @@ class RowFeed {
   const pb::Job& job() const { return job_; }
   RowForm form() const { return form_; }
   // As the user named it. Empty if the job has no such column.
-  const std::string& column(Role role) const { return columns_[role]; }
+  const std::string& column(ColumnRole role) const { return columns_[role]; }
   SourceFacts& facts() { return facts_; }
 
   // For messages: "orders.csv" and ":" give "orders.csv:812: ...".

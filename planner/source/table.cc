@@ -26,7 +26,7 @@ class TableReader {
     if (feed.form() == RowForm::kText) feed.facts().header = layout_.header;
     for (size_t role = 0; role < kRoles; ++role) {
       if (layout_.columns[role] == kNoColumn) continue;
-      roles_.push_back(Role(role));
+      roles_.push_back(ColumnRole(role));
       needed_ = std::max(needed_, layout_.columns[role] + 1);
     }
   }
@@ -67,7 +67,7 @@ class TableReader {
       if (splitter_.blank()) return;
       CheckUnevenRow();
     }
-    for (const Role role : roles_) {
+    for (const ColumnRole role : roles_) {
       const size_t column = layout_.columns[role];
       row_.values[role] = column < cells.size() ? cells[column] : std::string_view();
     }
@@ -82,7 +82,7 @@ class TableReader {
   // means that the cells have shifted.
   void CheckUnevenRow() const {
     const std::span<const std::string_view> cells = splitter_.cells();
-    for (const Role role : {kKeyRole, kWeightRole, kIdRole}) {
+    for (const ColumnRole role : {kKeyRole, kWeightRole, kIdRole}) {
       const size_t column = layout_.columns[role];
       if (column == kNoColumn || column < cells.size()) continue;
       feed_.Refuse(row_.line,
@@ -122,7 +122,7 @@ class TableReader {
   RowFeed& feed_;
   CellSplitter splitter_;
   std::vector<std::string> labels_;
-  std::vector<Role> roles_;
+  std::vector<ColumnRole> roles_;
   size_t needed_ = 0;  // Cells that a row must have to hold every role.
   Row row_;
   std::string json_;

@@ -36,7 +36,7 @@ class TableTop {
       if (given.empty() && other != usual_) delimiters_.push_back(other);
     }
     for (size_t role = 0; role < kRoles; ++role) {
-      if (!feed.column(Role(role)).empty()) wanted_.push_back(feed.column(Role(role)));
+      if (!feed.column(ColumnRole(role)).empty()) wanted_.push_back(feed.column(ColumnRole(role)));
     }
   }
 
@@ -62,7 +62,8 @@ class TableTop {
     const RowReading first = Read(place, layout.delimiter);
     layout.spaced = IsSpaced(first);
     layout.width = first.cells.size();
-    for (size_t role = 0; role < kRoles; ++role) layout.columns[role] = NumberedColumn(Role(role));
+    for (size_t role = 0; role < kRoles; ++role)
+      layout.columns[role] = NumberedColumn(ColumnRole(role));
     layout.rest = text_;
     return layout;
   }
@@ -173,7 +174,7 @@ class TableTop {
     return BestReading(first).delimiter;
   }
 
-  size_t NumberedColumn(Role role) const {
+  size_t NumberedColumn(ColumnRole role) const {
     const std::string& text = feed_.column(role);
     if (text.empty()) return role == kKeyRole ? 0 : kNoColumn;
     uint32_t number = 0;
