@@ -10,6 +10,18 @@
 #include <csignal>
 
 namespace ballast {
+namespace {
+
+// `ps` shows a process by its file's name. The link itself still leads to the running program after
+// an upgrade has replaced that file.
+Path OwnProgram() {
+  const Path link = "/proc/self/exe";
+  std::error_code replaced;
+  const Path file = read_symlink(link, replaced);
+  return equivalent(file, link, replaced) ? file : link;
+}
+
+}  // namespace
 
 Child Child::Tied(const std::vector<std::string>& words) {
   return {words, OpenFile("/dev/null", O_RDONLY).get(), true};
@@ -26,6 +38,7 @@ Child::Child(std::vector<std::string> words, int input, bool tied) {
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
+  const Path program = OwnProgram();
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) throw Error("cannot start a process: " + ErrnoText(errno), ExitCode::kUnfinished);
@@ -39,8 +52,7 @@ Child::Child(std::vector<std::string> words, int input, bool tied) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
-    // This is the running program even after an upgrade has replaced its file.
-    if (!tied || getppid() == parent) execv("/proc/self/exe", argv.data());
+    if (!tied || getppid() == parent) execv(program.c_str(), argv.data());
     _exit(static_cast<int>(ExitCode::kUnfinished));
   }
   exit_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));

@@ -151,13 +151,13 @@ void PlannerService::Store(const std::string& name, Job& job) {
 void PlannerService::Start(const std::string& name, Job& job) {
   // The process that an earlier planner started may still be at work, and holds this.
   const auto lock = TryLock(LocalState(StateFolder(arguments_)).FileOfName(name, ".started"));
+  job.under_way = true;
   if (!lock) return;
   const std::string& key = job.agenda.bookmark().open();
   std::vector<std::string> words = site_.Options();
   words.insert(words.begin(), {"run", job.file, "--name=" + name, "--once=" + key});
   Log(fmt::format("{} starts for {}", name, key));
   job.child = Child::Holding(*lock, words);
-  job.under_way = true;
 }
 
 // A start stays open if its process lost the broker, was killed, or met another run of its name.

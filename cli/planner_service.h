@@ -35,7 +35,7 @@ class PlannerService {
     std::string stored;  // The bookmark, as it last was written.
     Path file;           // Empty while it has none that can be read.
     std::optional<Child> child;
-    bool under_way = false;  // The open start has a run.
+    bool under_way = false;  // The open start has a process.
     absl::Time try_at = absl::InfinitePast();
     absl::Duration back_off;
     std::map<std::string, uint64_t> ends;  // By result.
