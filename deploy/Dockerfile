@@ -22,7 +22,7 @@ COPY scripts/install-packages scripts/
 COPY scripts/packages/build scripts/packages/
 RUN scripts/install-packages build
 COPY . .
-RUN cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON \
+RUN cmake -S . -B build -G Ninja -C cmake/unity.cmake \
  && CCACHE_DISABLE=1 cmake --build build --parallel "$(nproc)" --target ballast \
  && strip build/ballast
 
