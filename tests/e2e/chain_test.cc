@@ -35,7 +35,7 @@ class Chain : public testing::TestWithParam<bool> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, Chain, testing::Bool(),
-                         [](const auto& info) { return info.param ? "Fleet" : "Embedded"; });
+                         [](const auto& test) { return test.param ? "Fleet" : "Embedded"; });
 
 TEST_P(Chain, FailureHoldsBackWhatFollowsUntilResumedAndCountsForOneRunOnly) {
   box.Write("empty", "");

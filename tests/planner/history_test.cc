@@ -31,7 +31,8 @@ class Nights {
   void AddSkewedKeys(int count) {
     std::mt19937 random(1);
     for (int key = 0; key < count; ++key) {
-      costs[std::to_string(key)] = std::min(std::pow((random() % 9999 + 1) / 1e4, -1 / 1.2), 200.0);
+      costs[std::to_string(key)] =
+          std::min(std::pow(double(random() % 9999 + 1) / 1e4, -1 / 1.2), 200.0);
     }
   }
 
