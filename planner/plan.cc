@@ -30,8 +30,8 @@ class PhaseClock {
 }  // namespace
 
 struct Plan::State {
-  State(const pb::Job& given, const PlanSetting& setting)
-      : job(given), worklist(!setting.simulate) {}
+  State(pb::Job given, const PlanSetting& setting)
+      : job(std::move(given)), worklist(!setting.simulate) {}
 
   void DescribePlainCommand(const Carrier& carrier);
   void Build(const Carrier& carrier, const PlanSetting& setting);

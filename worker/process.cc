@@ -148,7 +148,7 @@ void Launcher::Exec(Ward& ward, const char* file, std::span<const int, 3> stream
 
 // posix_spawn maps a stack and resets all 64 signals one by one, and cannot tell the guardian.
 pid_t Launcher::Spawn(Ward& ward, const char* file, std::span<const int, 3> streams) const {
-  const pid_t pid = vfork();
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) Exec(ward, file, streams);
   return pid;
 }

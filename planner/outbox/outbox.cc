@@ -29,7 +29,8 @@ uint64_t DigestOfStatement(const std::string& database, std::string sql, const p
   absl::RemoveExtraAsciiWhitespace(&sql);
   std::ranges::replace_if(sql, absl::ascii_isspace, ' ');
   uint64_t digest = 0xcbf29ce484222325;
-  for (const char byte : database + '\0' + sql + values) {
+  const std::string identity = database + '\0' + sql + values;
+  for (const char byte : identity) {
     digest = (digest ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
   }
   return digest;
