@@ -111,6 +111,9 @@ void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_execut
   RefuseWithout(settings, "id", {"mark"});
   RefuseWithout(settings, "db", {"mark"});
   RefuseTogether(settings, "follow", {"output"});
+  if (job.outbox().follow() && !settings.step.empty()) {
+    Fail("--follow never ends, so it cannot be in a step of a chain");
+  }
   CheckPlaceholders(settings, job);
   if (!settings.Has("source") && !settings.Has("files") && !settings.Has("db") &&
       !settings.Has("select") && (settings.step.empty() || !settings.Has("command"))) {

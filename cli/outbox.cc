@@ -1,6 +1,7 @@
 #include "cli/outbox.h"
 
 #include "cli/capacity.h"
+#include "cli/learning.h"
 #include "cli/outbox_marker.h"
 #include "cli/outbox_passes.h"
 #include "cli/place.h"
@@ -76,7 +77,7 @@ class Drainer {
       // Failed rows are held back. All else that ends a pass early would end the next one too.
       if (!last_ || last_->mode() > pb::MODE_PAUSED)
         return attendant_.interruption().value_or(code);
-      slots_ = 0;
+      setting_.reset();
       if (!IsSettled(*last_)) {
         passes_.Add(last_->id());
       } else if (const uint32_t older = std::exchange(last_done, last_->id()); older != 0) {
@@ -90,11 +91,11 @@ class Drainer {
   std::unique_ptr<Plan> Select() {
     outbox_->CheckLock();
     Hold hold = passes_.Settle();
-    if (slots_ == 0) {
+    if (!setting_) {
       passes_.AwaitBroker();
-      slots_ = SlotsFor(job_, arguments_);
+      setting_ = {.slots = SlotsFor(job_, arguments_), .history = HistoryOf(job_, arguments_)};
     }
-    Outbox::Pass pass = outbox_->Select({.slots = slots_}, std::move(hold));
+    Outbox::Pass pass = outbox_->Select(*setting_, std::move(hold));
     if (std::exchange(held_rows_, pass.held_rows) != pass.held_rows && held_rows_ > 0) {
       attendant_.console().Say(fmt::format("holding back {}", Counted(held_rows_, "row")));
     }
@@ -107,7 +108,7 @@ class Drainer {
   std::optional<pb::RunStatus> last_;
   Attendant attendant_;
   OpenPasses passes_;
-  uint32_t slots_ = 0;  // 0: to be asked for.
+  std::optional<PlanSetting> setting_;  // Kept through empty passes.
   uint64_t held_rows_ = 0;
 };
 

@@ -241,6 +241,18 @@ TEST_F(SqliteOutbox, MistakesAndPlanSendAndMarkNothing) {
   EXPECT_EQ(Unmarked(), Words({"a"}));
 }
 
+TEST_F(SqliteOutbox, AStepOfAChainMakesOnePass) {
+  Add({"a"});
+  const std::string step = fmt::format(
+      "[step.send]\ndb = 'sqlite:shop.db'\nquery = '{}'\nkey = 'key'\nid = 'id'\nmark = '{}'\n"
+      "command = ['./send', '{{}}']\n",
+      kOutboxQuery, kOutboxMark);
+  const Exit endless = box.Run({"run", box.Write("endless.toml", step + "follow = true\n")});
+  EXPECT_TRUE(endless.code == 2 && Says(endless, "never ends")) << endless;
+  EXPECT_EQ(box.Run({"run", box.Write("chain.toml", step)}).code, 0);
+  EXPECT_EQ(Unmarked(), Words());
+}
+
 TEST_F(SqliteOutbox, APassThatOutlivedItsPlannerIsSeenToItsEndFirst) {
   Fleet fleet(box);
   fleet.AddWorker("w");
