@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cli/verb.h"
+#include "schemas/log.pb.h"
 #include "schemas/plan.pb.h"
 
 namespace ballast {
