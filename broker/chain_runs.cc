@@ -27,7 +27,7 @@ void RunStore::PutNote(pb::Note note, Now now) {
 }
 
 pb::RunStatus RunStore::Shown(RunId id, Now now) {
-  const pb::RunStatus own = Status(id);
+  pb::RunStatus own = Status(id);
   if (!IsChainRun(own)) return own;
   pb::RunStatus status;
   status.set_ended_us(own.started_us());
