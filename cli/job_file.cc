@@ -75,6 +75,7 @@ class JobFile {
       in_order[name.source().begin] = ReadTable(Table(table, "[step.NAME]"), name.str());
     }
     std::vector<JobSettings> steps;
+    steps.reserve(in_order.size());
     for (auto& [position, step] : in_order) steps.push_back(std::move(step));
     return steps;
   }
