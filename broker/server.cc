@@ -12,6 +12,7 @@
 #include "broker/disk_reserve.h"
 #include "broker/doorman.h"
 #include "broker/metrics.h"
+#include "common/frame.h"
 #include "common/link.h"
 #include "common/signals.h"
 #include "common/text.h"
@@ -167,14 +168,13 @@ void Server::State::ReceiveAll(Now now) {
     const std::optional<Role> role = doorman ? Doorman::RoleOf(frame) : std::nullopt;
     if (doorman && !role) continue;
     bytes += frame.size();
-    broker->Receive(route.to_string(), role, single ? frame.to_string_view() : "", now);
+    broker->Receive(route.to_string(), role, single ? ReceivedBytes(frame) : "", now);
   }
 }
 
 // A message to a connection that has gone is dropped, which sessions and repeats make up for.
 void Server::State::Send(const std::string& route, const pb::FromBroker& message) {
-  zmq::message_t frame(message.ByteSizeLong());
-  message.SerializeWithCachedSizesToArray(frame.data<uint8_t>());
+  zmq::message_t frame = ToFrame(message);
   if (socket.send(zmq::buffer(route), zmq::send_flags::sndmore | zmq::send_flags::dontwait)) {
     (void)socket.send(frame, zmq::send_flags::dontwait);
   }

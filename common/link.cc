@@ -5,6 +5,7 @@
 #include <zmq.hpp>
 
 #include "common/error.h"
+#include "common/frame.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "schemas/wire.pb.h"
@@ -102,8 +103,7 @@ Link::~Link() {
 
 void Link::Send(pb::ToBroker& message) {
   message.set_version(kWireVersion);
-  zmq::message_t frame(message.ByteSizeLong());
-  message.SerializeWithCachedSizesToArray(frame.data<uint8_t>());
+  zmq::message_t frame = ToFrame(message);
   (void)state_->socket.send(frame, zmq::send_flags::dontwait);
 }
 
@@ -111,7 +111,8 @@ bool Link::Receive(pb::FromBroker& message) {
   zmq::message_t frame;
   if (!state_->socket.recv(frame, zmq::recv_flags::dontwait)) return false;
   const std::string& address = state_->access.address;
-  if (!message.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
+  const std::string_view bytes = ReceivedBytes(frame);
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     Fail("the broker at {} sent a malformed message", address);
   }
   if (message.has_refusal())

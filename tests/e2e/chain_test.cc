@@ -13,7 +13,7 @@ namespace {
 class Chain : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
-    box.Script("note", "echo \"$1\" >> log; test ! -e \"$1.breaks\"");
+    box.Script("note", R"sh(echo "$1" >> log; test ! -e "$1.breaks")sh");
     if (!GetParam()) return;
     fleet.emplace(box);
     fleet->AddWorker("w", {"--slots", "2"});

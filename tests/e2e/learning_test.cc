@@ -8,7 +8,7 @@ namespace {
 // Prints its key, and is slow for the key "slow".
 Words SkewedJob(const Sandbox& box, const std::string& verb, const Words& options = {}) {
   box.Write("keys", "quick\nslow\n");
-  box.Script("work", "if [ \"$1\" = slow ]; then sleep 0.5; fi; echo \"$1\"");
+  box.Script("work", R"sh(if [ "$1" = slow ]; then sleep 0.5; fi; echo "$1")sh");
   return Words{verb, "keys", "--name", "job", "-j", "1"} + options + Words{"--", "./work", "{}"};
 }
 
