@@ -1,4 +1,6 @@
-ballast_library(worker ballast_common CURL::libcurl simdjson::simdjson spdlog::spdlog)
+ballast_library(worker ballast_common simdjson::simdjson spdlog::spdlog)
+# Only the headers: executor/libcurl.h loads the library.
+target_include_directories(ballast_worker SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 
 # For programs with handlers, in this tree or through find_package(ballast).
 add_library(ballast::worker ALIAS ballast_worker)

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <libpq-fe.h>
-
 #include <memory>
 #include <string>
 #include <string_view>
+
+#include "planner/source/libpq.h"
 
 namespace ballast {
 

@@ -1,6 +1,5 @@
 #include "worker/executor/http_client.h"
 
-#include <curl/curl.h>
 #include <strings.h>
 
 #include <climits>
@@ -8,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "worker/executor/libcurl.h"
 #include "worker/process.h"
 
 namespace ballast {
