@@ -34,7 +34,8 @@ void Broker::Refuse(const std::string& route, std::string why) {
 
 void Broker::Receive(const std::string& route, std::optional<Role> role, std::string_view frame,
                      Now now) {
-  pb::ToBroker& message = incoming_;
+  const InArena<pb::ToBroker> incoming;
+  pb::ToBroker& message = *incoming;
   if (!message.ParseFromArray(frame.data(), static_cast<int>(frame.size())) ||
       message.version() == 0 ||
       (message.version() == kWireVersion && message.kind_case() == pb::ToBroker::KIND_NOT_SET)) {
@@ -45,7 +46,7 @@ void Broker::Receive(const std::string& route, std::optional<Role> role, std::st
   } else if (message.has_report() && role != Role::kClient) {
     OnReport(route, *message.mutable_report(), now);
   } else if (message.has_request() && role != Role::kWorker) {
-    requests_.Take(route, *message.mutable_request(), now);
+    requests_.Take(route, message.request(), now);
   } else {
     Refuse(route, role == Role::kWorker ? "a worker's key cannot submit, change or read runs"
                                         : "a client's key cannot take packets");
@@ -108,9 +109,10 @@ void Broker::StorePieces(WorkerId worker, pb::Report& report) {
   for (pb::RunReport& part : *report.mutable_runs()) {
     const LiveRun* run = scheduler_.Find(RunId{part.run()});
     for (pb::Piece& piece : *part.mutable_pieces()) {
-      const Ledger::Lease* lease =
-          run != nullptr ? run->ledger.Find(LeaseId{piece.lease()}) : nullptr;
-      if (lease != nullptr && lease->worker == worker) journal_.PutPiece(run->id, std::move(piece));
+      const LeaseId lease_id{piece.lease()};
+      const Ledger::Lease* lease = run != nullptr ? run->ledger.Find(lease_id) : nullptr;
+      if (lease == nullptr || lease->worker != worker) continue;
+      journal_.PutPiece(run->id, lease_id, piece.offset(), std::move(*piece.mutable_data()));
     }
   }
 }
@@ -139,6 +141,7 @@ Instant Broker::EndTurn(Now now, const Send& send) {
     message.mutable_reply()->Swap(&reply);
     send(route, message);
   });
+  runs_.ReadDrafts(now);
   for (const RunId id : runs_.Retire()) chunks_.Forget(id);
   return std::min(wake, reply_due);
 }
@@ -175,6 +178,7 @@ void Broker::SendOrders(WorkerId worker, std::map<RunId, Effects::SeatOrders>& r
     pb::RunOrders* orders = outgoing_.add_runs();
     orders->MergeFrom(seat.orders);
     orders->set_run(Raw(run_id));
+    const LiveRun* run = scheduler_.Find(run_id);
     // A run that a full disk has stopped since these were dealt takes them back after they arrive.
     const bool recall_after = orders->recall() && !seat.deals.empty();
     for (const Effects::Deal& deal : seat.deals) {
@@ -183,17 +187,16 @@ void Broker::SendOrders(WorkerId worker, std::map<RunId, Effects::SeatOrders>& r
         orders = outgoing_.add_runs();
         orders->set_run(Raw(run_id));
       }
-      const pb::Packet& packet =
-          chunks_.PacketAt(run_id, scheduler_.Find(run_id)->definition.token(), deal.index);
+      const pb::Packet& packet = chunks_.PacketAt(run_id, run->definition.token(), deal.index);
       pb::Grant& grant = *orders->add_grants();
       grant.set_lease(Raw(deal.lease));
       grant.set_number(packet.number());
       grant.set_attempt(deal.attempt);
       grant.set_payload(packet.payload());
-      grant.mutable_items()->Add(deal.items.begin(), deal.items.end());
+      if (!deal.items.empty()) grant.mutable_items()->Add(deal.items.begin(), deal.items.end());
       bytes += packet.payload().size() + sizeof(Effects::Deal);
     }
-    if (recall_after && scheduler_.Find(run_id)->ledger.mode() != pb::MODE_GO) {
+    if (recall_after && run->ledger.mode() != pb::MODE_GO) {
       orders = outgoing_.add_runs();
       orders->set_run(Raw(run_id));
       orders->set_recall(true);

@@ -66,8 +66,7 @@ class Broker {
   std::map<WorkerId, Session> sessions_;
   std::set<WorkerId> to_answer_;
   std::vector<std::pair<std::string, pb::FromBroker>> outside_sessions_;
-  pb::ToBroker incoming_;  // These two are reused for the sake of their memory.
-  pb::Orders outgoing_;
+  pb::Orders outgoing_;  // Reused for the sake of its memory.
 };
 
 }  // namespace ballast

@@ -159,7 +159,7 @@ void Scheduler::Grant(LiveRun& run, Seat& seat, std::span<const PacketIndex> ind
   for (const PacketIndex index : indexes) {
     out.deals.push_back({run.ledger.next_lease(), index, run.ledger.Attempts(index) + 1,
                          run.ledger.WantedItems(index)});
-    seat.leases.try_emplace(run.ledger.Grant(index, worker.id), now);
+    seat.leases.Add(run.ledger.Grant(index, worker.id), now);
     granted.add_indexes(Raw(index));
   }
   out.orders.set_width(seat.width);
@@ -192,7 +192,7 @@ bool Scheduler::IsOverShare(const LiveRun& run, const Seat& seat) const {
 }
 
 // Lets a worker hold packets ahead: no more than it gets through in the prefetch time, than it has
-// just got through without a failure, or than its share of what is left.
+// just got through without a failure, or than its share of what is left and of the run's limit.
 void Scheduler::TopUp(LiveRun& run, Seat& seat, Instant now) {
   const auto most_ms = static_cast<double>(kMaxPrefetch.count());
   const pb::Dispatch& dispatch = run.dispatch();
@@ -204,7 +204,8 @@ void Scheduler::TopUp(LiveRun& run, Seat& seat, Instant now) {
     return;
   }
   const size_t ahead = std::min({static_cast<size_t>(seat.width * budget_us / typical_us),
-                                 size_t{seat.successes_in_a_row}, kMaxPacketsAhead});
+                                 size_t{seat.successes_in_a_row}, kMaxPacketsAhead,
+                                 kMaxPacketsAheadOfRun * seat.width / run.in_use + 1});
   const size_t room = seat.width + ahead - std::min(seat.width + ahead, seat.leases.size());
   const size_t count =
       std::min(room, size_t{run.ledger.waiting()} * seat.width / (size_t{2} * run.in_use));

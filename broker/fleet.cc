@@ -46,12 +46,6 @@ LiveRun::LiveRun(RunId run_id, pb::RunDefinition run_definition, Ledger run_ledg
   backlog.Rebuild(ledger);
 }
 
-Duration LiveRun::Wait() const {
-  constexpr uint64_t kCenturyMs = 100ULL * 365 * 24 * 3600 * 1000;
-  if (!dispatch().has_wait_ms()) return kDefaultWait;
-  return std::chrono::milliseconds(std::min(dispatch().wait_ms(), kCenturyMs));
-}
-
 void LiveRun::SetWidth(Seat& seat, uint32_t width) {
   const uint32_t change = width - seat.width;  // Wraps around when it shrinks.
   if (change == 0) return;

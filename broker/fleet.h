@@ -2,8 +2,6 @@
 
 // What the scheduler knows of workers and runs.
 
-#include <absl/container/flat_hash_map.h>
-
 #include <deque>
 #include <map>
 #include <string>
@@ -40,9 +38,9 @@ struct Member {
 // One worker's part in one run.
 struct Seat {
   Member* worker = nullptr;
-  absl::flat_hash_map<LeaseId, Instant> leases;  // With the time of granting.
-  uint32_t width = 0;  // The slots that it uses. Leases beyond that are held ahead.
-  LeaseId alone{};     // A suspect that runs with nothing beside it.
+  LeaseTable<Instant> leases;  // With the time of granting.
+  uint32_t width = 0;          // The slots that it uses. Leases beyond that are held ahead.
+  LeaseId alone{};             // A suspect that runs with nothing beside it.
   bool in_ring = false;
   bool briefed = false;
   bool recalled = false;
@@ -67,6 +65,8 @@ struct LiveRun {
   Gates gates;
   LoadFactor factor;
   std::map<WorkerId, Seat> seats;
+  // What each worker held when it was lost. Every other open lease is on a seat.
+  std::map<WorkerId, std::vector<LeaseId>> lost;
   std::deque<WorkerId> ring;      // Seats that may have a free slot, in round-robin order.
   std::vector<WorkerId> stirred;  // Seats that got or gave something in this turn.
   std::vector<WorkerId> failing;  // Seats that wait to see how the others fare.
@@ -83,7 +83,6 @@ struct LiveRun {
   Instant served;          // When it last had a usable worker.
 
   const pb::Dispatch& dispatch() const { return definition.dispatch(); }
-  Duration Wait() const;
   bool WantsSlots() const { return ledger.mode() == pb::MODE_GO && ledger.waiting() > 0; }
   void SetWidth(Seat& seat, uint32_t width);
 };

@@ -5,6 +5,7 @@
 #include "broker/scheduler.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "common/wait.h"
 
 namespace ballast {
 namespace {
@@ -34,6 +35,7 @@ void Scheduler::OnSuccess(LiveRun& run, Seat& seat, Instant now) {
   seat.failures_in_a_row = 0;
   ++seat.successes_in_a_row;
   if (std::exchange(seat.benched_until, {}) > now) run.seats_changed = true;
+  if (run.failing.empty()) return;
   for (const WorkerId id : std::exchange(run.failing, {})) {
     Seat& other = run.seats.at(id);
     if (!other.IsFailing() || other.benched_until > now) continue;
@@ -84,11 +86,8 @@ void Scheduler::RefuseIfNobodyCanStart(LiveRun& run, Instant now) {
     if (!seat.cannot_start.empty()) unable = &seat;
   }
   if (unable == nullptr) return;
-  pb::RunStatus status;
-  run.ledger.Describe(status);
-  const pb::Counts& counts = status.counts();
-  const bool nothing_ran = counts.done() + counts.failed() + counts.in_doubt() == 0;
-  Halt(run, nothing_ran ? pb::MODE_REFUSED : pb::MODE_STOPPED, unable->cannot_start, now);
+  Halt(run, run.ledger.NothingRan() ? pb::MODE_REFUSED : pb::MODE_STOPPED, unable->cannot_start,
+       now);
 }
 
 void Scheduler::Halt(LiveRun& run, pb::Mode mode, std::string reason, Instant now) {
@@ -135,15 +134,15 @@ void Scheduler::Sweep(Instant now) {
 }
 
 void Scheduler::SweepRun(LiveRun& run, Instant now) {
-  const Duration wait = run.Wait();
+  const Duration wait = WaitOf(run.dispatch());
   uint32_t usable = 0;
   run.overdue = 0;
   for (const auto& [id, seat] : run.seats) {
     usable += seat.IsUsable() && seat.benched_until <= now ? 1 : 0;
     if (seat.IsUsable() || !seat.leases.empty()) run.served = now;
-    const auto old = std::ranges::count_if(
-        seat.leases, [&](const auto& lease) { return now - lease.second > wait; });
-    run.overdue += std::min(static_cast<uint32_t>(old), seat.width);
+    uint32_t old = 0;
+    seat.leases.ForEach([&](LeaseId, Instant granted) { old += now - granted > wait ? 1 : 0; });
+    run.overdue += std::min(old, seat.width);
   }
   if (!run.WantsSlots()) run.served = now;
   if (!run.seats_changed && now - run.served > wait) {
@@ -165,10 +164,12 @@ void Scheduler::Lose(Member& worker, Instant now) {
     const auto seat = run.seats.find(worker.id);
     if (seat == run.seats.end()) continue;
     std::vector<LeaseId> leases;
-    for (const auto& [id, granted] : seat->second.leases) {
+    seat->second.leases.ForEach([&, &run = run](LeaseId id, Instant) {
       const Ledger::Lease* lease = run.ledger.Find(id);
-      if (lease != nullptr && !lease->lost) leases.push_back(id);
-    }
+      if (lease == nullptr) return;
+      run.lost[worker.id].push_back(id);
+      if (!lease->lost) leases.push_back(id);
+    });
     std::ranges::sort(leases);
     packets += leases.size();
     pb::Lost* lost = nullptr;

@@ -1,6 +1,7 @@
 #include "broker/journal.h"
 
 #include "broker/empty_journal.h"
+#include "common/in_arena.h"
 #include "common/limits.h"
 
 namespace ballast {
@@ -149,13 +150,13 @@ void Journal::PutPage(RunId run, uint64_t number, bool notable, std::string page
   });
 }
 
-void Journal::PutPiece(RunId run, pb::Piece piece) {
-  writes_.emplace_back([this, run, piece = std::move(piece)] {
+void Journal::PutPiece(RunId run, LeaseId lease, uint64_t offset, std::string data) {
+  writes_.emplace_back([=, this, data = std::move(data)] {
     database_.Use("insert or ignore into pieces values (?, ?, ?, ?, ?)")
         .Bind(Raw(run))
-        .Bind(piece.lease())
-        .Bind(piece.offset())
-        .BindChecked(piece.data())
+        .Bind(Raw(lease))
+        .Bind(offset)
+        .BindChecked(data)
         .Run();
   });
 }
@@ -298,6 +299,12 @@ pb::RunDefinition Journal::ReadDefinition(RunId run) {
   return definition;
 }
 
+std::string Journal::ReadToken(RunId run) {
+  Database::Query query = database_.Use("select token from runs where id = ?");
+  if (!query.Bind(Raw(run)).Next()) database_.FailDamaged("a run is missing");
+  return std::string(query.Bytes(0));
+}
+
 pb::RunStatus Journal::ReadStatus(RunId run) {
   Database::Query query = database_.Use("select status, crc from states where run = ?");
   if (!query.Bind(Raw(run)).Next()) Fail("there is no run {}", Raw(run));
@@ -306,11 +313,10 @@ pb::RunStatus Journal::ReadStatus(RunId run) {
   return status;
 }
 
-Ledger Journal::ReadPlan(std::string_view token) {
-  Database::Query query =
-      database_.Use("select first, chunk, crc from chunks where token = ? order by first");
-  query.Bind(token);
-  Ledger ledger;
+void Journal::ReadPlan(std::string_view token, Ledger& ledger) {
+  Database::Query query = database_.Use(
+      "select first, chunk, crc from chunks where token = ? and first >= ? order by first");
+  query.Bind(token).Bind(ledger.packets());
   pb::Chunk chunk;
   const auto is_sound = [](const pb::Packet& packet) {
     return packet.items() > 0 && packet.items() <= kMaxPayloadBytes && packet.weight() >= 0;
@@ -324,7 +330,6 @@ Ledger Journal::ReadPlan(std::string_view token) {
     }
     ledger.Add(chunk);
   }
-  return ledger;
 }
 
 uint64_t Journal::Replay(RunId run, Ledger& ledger) {
@@ -335,11 +340,11 @@ uint64_t Journal::Replay(RunId run, Ledger& ledger) {
       database_.Use("select key, page, crc from pages where key between ? and ? order by key");
   query.Bind(PageKey(run, 0)).Bind(LastPageKey(run));
   uint64_t length = 0;
-  pb::Page page;
   for (; query.Next(); ++length) {
     if (query.Number(0) != PageKey(run, length)) database_.FailDamaged("part of a log is missing");
-    Parse(query.Checked(1), page);
-    for (const pb::Record& record : page.records()) ledger.Apply(record);
+    const InArena<pb::Page> page;
+    Parse(query.Checked(1), *page);
+    for (const pb::Record& record : page->records()) ledger.Apply(record);
   }
   return length;
 }

@@ -33,7 +33,7 @@ class Journal {
   void PutStatus(const pb::RunStatus& status, bool live);
   // Pages are numbered from 0.
   void PutPage(RunId run, uint64_t number, bool notable, std::string page, std::string outputs);
-  void PutPiece(RunId run, pb::Piece piece);
+  void PutPiece(RunId run, LeaseId lease, uint64_t offset, std::string data);
   void PutNote(pb::Note note);
   void PutEvent(pb::Event event);
   void DropOutput(RunId run);
@@ -50,9 +50,10 @@ class Journal {
   std::vector<RunId> ListRuns(const pb::List& list);
   std::vector<RunId> LiveRuns();
   pb::RunDefinition ReadDefinition(RunId run);
+  std::string ReadToken(RunId run);
   pb::RunStatus ReadStatus(RunId run);
-  // The plan alone, as far as it is whole and in order.
-  Ledger ReadPlan(std::string_view token);
+  // Adds the part of the plan that the ledger lacks, as far as it is whole and in order.
+  void ReadPlan(std::string_view token, Ledger& ledger);
   // Applies the log, and returns its length.
   uint64_t Replay(RunId run, Ledger& ledger);
   // The chunk that holds this packet.

@@ -20,13 +20,13 @@ void Guard(pb::Reply& reply, const std::function<void()>& action) {
 
 }  // namespace
 
-void Requests::Take(const std::string& route, pb::Request& request, Now now) {
+void Requests::Take(const std::string& route, const pb::Request& request, Now now) {
   // A client that asks anew has given up on the reply that is held for it.
   std::erase_if(pending_, [&](const Pending& old) {
     return old.route == route && old.request.has_read_log();
   });
   Pending& pending = pending_.emplace_back(Pending{.route = route});
-  pending.request.Swap(&request);
+  pending.request = request;
   pending.reply.set_id(pending.request.id());
   const std::chrono::milliseconds hold(pending.request.read_log().wait_ms());
   pending.deadline = now.steady + std::min(hold, kLongestHold);
@@ -38,12 +38,9 @@ void Requests::Take(const std::string& route, pb::Request& request, Now now) {
 void Requests::Apply(Pending& pending, Now now) {
   pb::Request& request = pending.request;
   switch (request.kind_case()) {
-    case pb::Request::kPublish: {
-      pb::Publish& publish = *request.mutable_publish();
-      journal_.PutChunk(publish.token(), publish.first(), std::move(*publish.mutable_chunk()),
-                        now.unix_us);
+    case pb::Request::kPublish:
+      runs_.Publish(*request.mutable_publish(), now);
       break;
-    }
     case pb::Request::kSeal:
       runs_.Commit(now);
       pending.run = runs_.Seal(request.seal(), now);
@@ -130,7 +127,7 @@ void Requests::Read(Pending& pending, Now now) {
       const uint32_t index = request.read_plan().index();
       if (index >= runs_.Status(run).packets())
         Fail("run {} has no packet at index {}", Raw(run), index);
-      reply.set_data(journal_.ReadChunk(journal_.ReadDefinition(run).token(), index));
+      reply.set_data(journal_.ReadChunk(journal_.ReadToken(run), index));
       break;
     }
     case pb::Request::kReadOutput: {

@@ -18,7 +18,7 @@ class Requests {
   Requests(Journal& journal, Scheduler& scheduler, RunStore& runs)
       : journal_(journal), scheduler_(scheduler), runs_(runs) {}
 
-  void Take(const std::string& route, pb::Request& request, Now now);
+  void Take(const std::string& route, const pb::Request& request, Now now);
 
   // Returns when a reply that is held back falls due.
   Instant Answer(Now now, const Send& send);

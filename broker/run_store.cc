@@ -35,6 +35,12 @@ void RunStore::RaiseEventOf(const pb::RunDefinition& definition, Now now) {
   journal_.PutEvent(std::move(event));
 }
 
+void RunStore::Publish(pb::Publish& publish, Now now) {
+  journal_.PutChunk(publish.token(), publish.first(), std::move(*publish.mutable_chunk()),
+                    now.unix_us);
+  drafts_.OnPublished(publish.token(), now.steady);
+}
+
 RunId RunStore::Seal(const pb::Seal& seal, Now now) {
   const pb::RunDefinition& definition = seal.definition();
   if (definition.token().empty()) Fail("a run needs a token");
@@ -47,7 +53,7 @@ RunId RunStore::Seal(const pb::Seal& seal, Now now) {
   const RunId id = seal.id() != 0 ? RunId{seal.id()} : journal_.NextRunId();
   find.set_id(Raw(id));
   if (Raw(id) > kHighestRunId || journal_.FindRun(find)) Fail("the run id {} is taken", Raw(id));
-  Ledger ledger = journal_.ReadPlan(definition.token());
+  Ledger ledger = drafts_.Take(definition.token());
   if (ledger.packets() != definition.plan().packets()) {
     Fail("only {} of the plan's {} packets arrived", ledger.packets(), definition.plan().packets());
   }
@@ -69,7 +75,8 @@ const LiveRun& RunStore::Load(RunId id, Now now) {
   if (const LiveRun* run = scheduler_.Find(id)) return *run;
   Book book{.status = journal_.ReadStatus(id)};
   pb::RunDefinition definition = journal_.ReadDefinition(id);
-  Ledger ledger = journal_.ReadPlan(definition.token());
+  Ledger ledger;
+  journal_.ReadPlan(definition.token(), ledger);
   book.notable_pages = journal_.Replay(id, ledger);
   book.status.set_pages(book.notable_pages);
   scheduler_.Open(id, std::move(definition), std::move(ledger), now.steady);
@@ -124,6 +131,7 @@ std::vector<pb::RunStatus> RunStore::Prune(const pb::Prune& prune, Now now) {
     pruned.push_back(std::move(status));
   }
   journal_.DropDrafts(now.unix_us - std::chrono::microseconds(kDraftLifetime).count());
+  drafts_.Forget();
   Commit(now);
   journal_.Shrink();
   return pruned;
@@ -158,6 +166,7 @@ void RunStore::QueuePage(RunId id, pb::Page& page, Now now) {
       notable |= result.has_trouble() || !result.output().empty() || result.stored_output() != 0 ||
                  !result.stderr_tail().empty();
       result.set_inline_output(static_cast<uint32_t>(result.output().size()));
+      if (result.output().empty()) continue;
       outputs += result.output();
       result.clear_output();
     }
@@ -173,7 +182,7 @@ void RunStore::QueuePage(RunId id, pb::Page& page, Now now) {
 
 void RunStore::Queue(Now now) {
   for (auto& [id, page] : scheduler_.TakePages()) {
-    if (!page.records().empty()) QueuePage(id, page, now);
+    if (!page->records().empty()) QueuePage(id, *page, now);
   }
   for (auto& [id, book] : books_) {
     if (!std::exchange(book.must_store, false)) continue;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "broker/drafts.h"
 #include "broker/journal.h"
 #include "broker/scheduler.h"
 
@@ -35,6 +36,11 @@ class RunStore {
         scheduler_(scheduler),
         observer_(observer),
         free_space_(std::move(free_space)) {}
+
+  // Takes the chunk out of the request.
+  void Publish(pb::Publish& publish, Now now);
+  // Reads what has been published and committed.
+  void ReadDrafts(Now now) { drafts_.CatchUp(now.steady); }
 
   // These throw an Error for a request that cannot be met.
   RunId Seal(const pb::Seal& seal, Now now);
@@ -74,6 +80,7 @@ class RunStore {
   Scheduler& scheduler_;
   Observer& observer_;
   std::function<bool()> free_space_;
+  Drafts drafts_{journal_};
   std::map<RunId, Book> books_;
 };
 

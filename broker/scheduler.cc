@@ -12,6 +12,7 @@ namespace {
 
 // A result that does not fit its packet tells us only that something ran.
 void Sanitize(pb::Result& result, uint32_t packet_items) {
+  if (result.outcome() == pb::OUTCOME_DONE && !result.has_trouble()) return;
   const std::string& items = result.trouble().items();
   const auto valid = [](char state) { return pb::ItemState_IsValid(state); };
   if (pb::Outcome_IsValid(result.outcome()) &&
@@ -25,10 +26,10 @@ void Sanitize(pb::Result& result, uint32_t packet_items) {
 
 }  // namespace
 
-pb::Record& Scheduler::Record(const LiveRun& run) { return *effects_.pages[run.id].add_records(); }
+pb::Record& Scheduler::Record(const LiveRun& run) { return *effects_.pages[run.id]->add_records(); }
 
 pb::Record* Scheduler::LastRecord(const LiveRun& run) {
-  auto& records = *effects_.pages[run.id].mutable_records();
+  auto& records = *effects_.pages[run.id]->mutable_records();
   return records.empty() ? nullptr : &*records.rbegin();
 }
 
@@ -54,14 +55,14 @@ void Scheduler::Open(RunId id, pb::RunDefinition definition, Ledger ledger, Inst
   LiveRun& run =
       runs_.emplace(id, LiveRun(id, std::move(definition), std::move(ledger))).first->second;
   run.served = now;
-  for (const auto& [lease_id, lease] : run.ledger.leases()) {
-    if (lease.lost) continue;
+  run.ledger.leases().ForEach([&](LeaseId lease_id, const Ledger::Lease& lease) {
+    if (lease.lost) return run.lost[lease.worker].push_back(lease_id);
     Member& worker =
         workers_.try_emplace(lease.worker, Member{.id = lease.worker, .heard = now}).first->second;
     Seat& seat = SeatOf(run, worker);
-    seat.leases[lease_id] = now;
+    seat.leases.Add(lease_id, now);
     run.SetWidth(seat, seat.width + 1);
-  }
+  });
 }
 
 void Scheduler::Close(RunId id) {
@@ -100,7 +101,7 @@ void Scheduler::Enforce(LiveRun& run, Seat& seat) {
   pb::RunOrders& orders = OrdersFor(seat.worker->id, run.id).orders;
   orders.set_recall(true);
   if (run.ledger.mode() != pb::MODE_CANCELLED) return;
-  for (const auto& [lease, granted] : seat.leases) orders.add_stops(Raw(lease));
+  seat.leases.ForEach([&](LeaseId lease, Instant) { orders.add_stops(Raw(lease)); });
   std::ranges::sort(*orders.mutable_stops());
 }
 
@@ -133,12 +134,12 @@ void Scheduler::Reconcile(LiveRun& run, Member& worker, const pb::Hello::Holding
                           Instant now) {
   const absl::flat_hash_set<uint64_t> held(holding.leases().begin(), holding.leases().end());
   std::vector<LeaseId> never_received;
-  for (const auto& [id, lease] : run.ledger.leases()) {
-    if (lease.worker == worker.id && !held.contains(Raw(id))) never_received.push_back(id);
-  }
+  if (auto lost = run.lost.extract(worker.id)) never_received = std::move(lost.mapped());
   if (held.empty() && never_received.empty() && !run.seats.contains(worker.id)) return;
 
   Seat& seat = SeatOf(run, worker);
+  seat.leases.ForEach([&](LeaseId id, Instant) { never_received.push_back(id); });
+  std::erase_if(never_received, [&](LeaseId id) { return held.contains(Raw(id)); });
   seat.briefed = seat.recalled = false;
   run.gates.Forget(worker.id);
   std::ranges::sort(never_received);
@@ -151,7 +152,7 @@ void Scheduler::Reconcile(LiveRun& run, Member& worker, const pb::Hello::Holding
   for (const uint64_t id : holding.leases()) {
     const Ledger::Lease* lease = run.ledger.Find(LeaseId{id});
     const bool its_own = lease != nullptr && lease->worker == worker.id;
-    if (its_own) seat.leases.try_emplace(LeaseId{id}, now);
+    if (its_own) seat.leases.Add(LeaseId{id}, now);
     if (!its_own || run.ledger.StateOf(lease->index) == pb::ITEM_DONE) {
       OrdersFor(worker.id, run.id).orders.add_stops(id);
     }
@@ -162,11 +163,11 @@ void Scheduler::Reconcile(LiveRun& run, Member& worker, const pb::Hello::Holding
   Enforce(run, seat);
 }
 
-void Scheduler::OnReport(WorkerId id, pb::Report& report, Instant now) {
+void Scheduler::OnReport(WorkerId id, const pb::Report& report, Instant now) {
   Member& worker = workers_.at(id);
   worker.heard = now;
   if (report.draining() && !std::exchange(worker.draining, true)) FleetChanged();
-  for (pb::RunReport& part : *report.mutable_runs()) {
+  for (const pb::RunReport& part : report.runs()) {
     const auto run = runs_.find(RunId{part.run()});
     if (run != runs_.end()) OnRunReport(run->second, worker, part, now);
   }
@@ -180,7 +181,8 @@ void Scheduler::OnReport(WorkerId id, pb::Report& report, Instant now) {
   Remove(worker);
 }
 
-void Scheduler::OnRunReport(LiveRun& run, Member& worker, pb::RunReport& report, Instant now) {
+void Scheduler::OnRunReport(LiveRun& run, Member& worker, const pb::RunReport& report,
+                            Instant now) {
   const auto found = run.seats.find(worker.id);
   if (found == run.seats.end()) return;
   Seat& seat = found->second;
@@ -196,7 +198,7 @@ void Scheduler::OnRunReport(LiveRun& run, Member& worker, pb::RunReport& report,
   for (const pb::GateEvent& event : report.asks()) {
     if (valid(event)) run.gates.Ask(event.gate(), LeaseId{event.lease()}, worker.id);
   }
-  for (pb::Result& result : *report.mutable_results()) OnResult(run, seat, result, now);
+  for (const pb::Result& result : report.results()) OnResult(run, seat, result, now);
   run.SetWidth(seat, static_cast<uint32_t>(std::min<size_t>(seat.width, seat.leases.size())));
   if (!seat.HoldsAhead()) seat.recalled = false;
   run.stirred.push_back(worker.id);
@@ -209,18 +211,22 @@ void Scheduler::OnRunReport(LiveRun& run, Member& worker, pb::RunReport& report,
   }
 }
 
-void Scheduler::OnResult(LiveRun& run, Seat& seat, pb::Result& result, Instant now) {
-  const LeaseId id{result.lease()};
-  seat.leases.erase(id);
+void Scheduler::OnResult(LiveRun& run, Seat& seat, const pb::Result& reported, Instant now) {
+  const LeaseId id{reported.lease()};
+  seat.leases.Erase(id);
   if (seat.alone == id) seat.alone = {};
   run.gates.Forget(id);
   const Ledger::Lease* lease = run.ledger.Find(id);
   if (lease == nullptr || lease->worker != seat.worker->id) return;  // A repeat, or too late.
 
+  pb::Record* last = LastRecord(run);
+  pb::Record& record = last != nullptr && last->has_finished() ? *last : Record(run);
+  pb::Result& result = *record.mutable_finished()->add_results();
+  result.MergeFrom(reported);
   const PacketIndex index = lease->index;
   Sanitize(result, run.ledger.Items(index));
   result.set_index(Raw(index));
-  result.set_superseded(run.ledger.IsSuperseded(result));
+  result.set_superseded(run.ledger.IsSuperseded(*lease, result.outcome()));
   const bool setback = IsAttempt(result.outcome()) && result.outcome() != pb::OUTCOME_DONE;
   const uint32_t setbacks = run.ledger.Setbacks(index) + (lease->lost ? 0 : 1);
   result.set_again(setback && !result.superseded() &&
@@ -232,12 +238,7 @@ void Scheduler::OnResult(LiveRun& run, Seat& seat, pb::Result& result, Instant n
   }
   run.ledger.Finish(result);
   run.backlog.Requeue(run.ledger, index, seat.worker->id, now);
-
-  pb::Record* last = LastRecord(run);
-  pb::Record& record = last != nullptr && last->has_finished() ? *last : Record(run);
-  pb::Result& recorded = *record.mutable_finished()->add_results();
-  recorded.Swap(&result);
-  if (!recorded.superseded()) Judge(run, seat, recorded, now);
+  if (!result.superseded()) Judge(run, seat, result, now);
 }
 
 void Scheduler::StopRivals(LiveRun& run, PacketIndex index, LeaseId winner) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "broker/fleet.h"
+#include "common/in_arena.h"
 
 namespace ballast {
 
@@ -34,7 +35,9 @@ struct Effects {
     std::string text;
   };
 
-  std::map<RunId, pb::Page> pages;
+  using Pages = std::map<RunId, InArena<pb::Page>>;
+
+  Pages pages;
   std::map<WorkerId, std::map<RunId, SeatOrders>> orders;
   std::vector<Notice> notices;
 };
@@ -52,8 +55,8 @@ class Scheduler {
 
   // Opens a worker's session. False if the fleet is full.
   bool OnHello(WorkerId id, const pb::Hello& hello, Instant now);
-  // From a worker whose session is open. Takes the results out of the report.
-  void OnReport(WorkerId id, pb::Report& report, Instant now);
+  // From a worker whose session is open.
+  void OnReport(WorkerId id, const pb::Report& report, Instant now);
   // False if no worker has that name.
   bool Drain(std::string_view name);
   void HaltAll(const std::string& reason, Instant now);
@@ -65,7 +68,7 @@ class Scheduler {
 
   Effects TakeEffects() { return std::exchange(effects_, {}); }
   // The part of the effects that goes to the journal.
-  std::map<RunId, pb::Page> TakePages() { return std::exchange(effects_.pages, {}); }
+  Effects::Pages TakePages() { return std::exchange(effects_.pages, {}); }
 
   const std::map<RunId, LiveRun>& runs() const { return runs_; }
   const std::map<WorkerId, Member>& workers() const { return workers_; }
@@ -80,8 +83,8 @@ class Scheduler {
   pb::Record* LastRecord(const LiveRun& run);
   Effects::SeatOrders& OrdersFor(WorkerId worker, RunId run);
   void Reconcile(LiveRun& run, Member& worker, const pb::Hello::Holding& holding, Instant now);
-  void OnRunReport(LiveRun& run, Member& worker, pb::RunReport& report, Instant now);
-  void OnResult(LiveRun& run, Seat& seat, pb::Result& result, Instant now);
+  void OnRunReport(LiveRun& run, Member& worker, const pb::RunReport& report, Instant now);
+  void OnResult(LiveRun& run, Seat& seat, const pb::Result& reported, Instant now);
   void StopRivals(LiveRun& run, PacketIndex index, LeaseId winner);
   void Enforce(LiveRun& run, Seat& seat);
   void Remove(Member& worker);

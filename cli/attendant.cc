@@ -137,12 +137,6 @@ void Attendant::Advise(const pb::Run& run, const FollowEnd& end) {
   }
 }
 
-Duration PatienceOf(const pb::Dispatch& dispatch) {
-  return std::max<Duration>(kLeastPatience, dispatch.has_wait_ms()
-                                                ? std::chrono::milliseconds(dispatch.wait_ms())
-                                                : kDefaultWait);
-}
-
 void RaiseLocalEvent(const Arguments& arguments, const pb::RunDefinition& definition,
                      const pb::RunStatus& status) {
   const bool all_done = status.state() == pb::RUN_DONE && status.counts().not_started() == 0;

@@ -7,6 +7,7 @@
 #include "cli/verb.h"
 #include "client/follower.h"
 #include "client/interrupts.h"
+#include "common/wait.h"
 
 namespace ballast {
 
@@ -59,9 +60,6 @@ class Attendant {
   Escort escort_;
   bool broker_missed_ = false;
 };
-
-// How long a client waits for a lost broker.
-Duration PatienceOf(const pb::Dispatch& dispatch);
 
 // A local run raises its event in its own journal, where no planner looks. This passes it on, and
 // may be repeated.

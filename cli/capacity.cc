@@ -7,6 +7,7 @@
 #include "client/client.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "common/wait.h"
 #include "worker/agent.h"
 
 namespace ballast {
@@ -21,10 +22,7 @@ uint32_t EmbeddedSlots(const pb::Dispatch& dispatch) {
 
 uint32_t SurveyedSlots(const pb::Job& job, const Access& fleet) {
   Client client(fleet);
-  if (job.dispatch().has_wait_ms()) {
-    client.set_patience(
-        std::max<Duration>(kLeastPatience, std::chrono::milliseconds(job.dispatch().wait_ms())));
-  }
+  if (job.dispatch().has_wait_ms()) client.set_patience(PatienceOf(job.dispatch()));
   pb::Request request;
   *request.mutable_survey()->mutable_dispatch() = job.dispatch();
   *request.mutable_survey()->mutable_execution() = job.execution();

@@ -1,6 +1,7 @@
 #include "client/run_reader.h"
 
 #include "common/error.h"
+#include "common/in_arena.h"
 
 namespace ballast {
 
@@ -12,10 +13,10 @@ void ParseStored(const std::string& bytes, google::protobuf::MessageLite& messag
 }
 
 void ForEachPageOf(const pb::Feed& feed, const RunReader::PageVisitor& take) {
-  pb::Page page;
   for (int at = 0; at < feed.pages_size(); ++at) {
-    ParseStored(feed.pages(at), page, "log");
-    take(page, at < feed.outputs_size() ? std::string_view(feed.outputs(at)) : "");
+    const InArena<pb::Page> page;
+    ParseStored(feed.pages(at), *page, "log");
+    take(*page, at < feed.outputs_size() ? std::string_view(feed.outputs(at)) : "");
   }
 }
 

@@ -8,17 +8,9 @@
 namespace ballast {
 namespace {
 
-// An item's mark: its state, what is to become of it, and its state when it was last granted.
-constexpr uint8_t kStateBits = 0b11;
-constexpr uint8_t kWanted = 0b100;   // Queued for an attempt.
-constexpr uint8_t kLeased = 0b1000;  // Part of the packet's latest lease.
-constexpr int kEarlierShift = 4;
-
 constexpr double kHeaviestFloat = 1e30;
 
-pb::ItemState StateIn(uint8_t mark) { return pb::ItemState(mark & kStateBits); }
-
-uint8_t Unleased(uint8_t mark) { return uint8_t(mark >> kEarlierShift) | kWanted; }
+uint8_t AsItIs(uint8_t mark, uint32_t /*item*/) { return mark; }
 
 pb::ItemState StateAfter(const pb::Result& result, uint32_t item) {
   const std::string& items = result.trouble().items();
@@ -28,7 +20,11 @@ pb::ItemState StateAfter(const pb::Result& result, uint32_t item) {
   return result.outcome() == pb::OUTCOME_FAILED ? pb::ITEM_FAILED : pb::ITEM_IN_DOUBT;
 }
 
-uint8_t Summary(const std::vector<uint8_t>& marks) {
+}  // namespace
+
+const Ledger::Detail Ledger::kNoHistory;
+
+uint8_t Ledger::Summary(const std::vector<uint8_t>& marks) {
   constexpr std::array<int, 4> kGravity = {1, 0, 2, 3};
   uint8_t state = pb::ITEM_DONE;
   uint8_t wanted = 0;
@@ -38,8 +34,6 @@ uint8_t Summary(const std::vector<uint8_t>& marks) {
   }
   return state | wanted;
 }
-
-}  // namespace
 
 void Ledger::Add(const pb::Chunk& chunk) {
   Check(chunk.first() == packets());
@@ -64,12 +58,7 @@ Ledger::Detail& Ledger::DetailOf(PacketIndex index) {
   return details_[index];
 }
 
-const Ledger::Detail& Ledger::History(PacketIndex index) const {
-  static const Detail kNone;
-  return packets_[Raw(index)].detailed ? details_.at(index) : kNone;
-}
-
-void Ledger::Tally(PacketIndex index, int sign) {
+inline void Ledger::Tally(PacketIndex index, int sign) {
   const Packet& packet = packets_[Raw(index)];
   if (packet.mixed) {
     for (const uint8_t mark : History(index).marks) items_[StateIn(mark)] += sign;
@@ -88,9 +77,10 @@ void Ledger::Tally(PacketIndex index, int sign) {
 
 // `rule` maps an item's mark and number to its new mark. It needs the number only if `per_item`.
 template <typename Rule>
-void Ledger::Remark(PacketIndex index, bool per_item, Rule rule) {
+void Ledger::Remark(PacketIndex index, bool held, bool per_item, Rule rule) {
   Packet& packet = packets_[Raw(index)];
   Tally(index, -1);
+  packet.held = held;
   if (packet.mixed || per_item) {
     std::vector<uint8_t>& marks = DetailOf(index).marks;
     if (!packet.mixed) marks.assign(packet.items, packet.mark);
@@ -103,61 +93,52 @@ void Ledger::Remark(PacketIndex index, bool per_item, Rule rule) {
   Tally(index, +1);
 }
 
-void Ledger::SetHeld(PacketIndex index, bool held) {
-  Tally(index, -1);
-  packets_[Raw(index)].held = held;
-  Tally(index, +1);
-}
-
 LeaseId Ledger::Grant(PacketIndex index, WorkerId worker) {
   Check(Raw(index) < packets() && IsWaiting(index));
   const LeaseId id{next_lease_++};
   bool whole = true;
-  Remark(index, false, [&](uint8_t mark, uint32_t) -> uint8_t {
+  Remark(index, true, false, [&](uint8_t mark, uint32_t) -> uint8_t {
     if ((mark & kWanted) != 0)
       return uint8_t(StateIn(mark) | kLeased | StateIn(mark) << kEarlierShift);
     whole &= StateIn(mark) == pb::ITEM_DONE;
     return StateIn(mark);
   });
-  SetHeld(index, true);
   if (packets_[Raw(index)].detailed) {
     DetailOf(index).latest = id;
-    for (const LeaseId lost : LostLeases(index)) leases_.at(lost).superseded = true;
+    for (const LeaseId lost : LostLeases(index)) leases_.At(lost).superseded = true;
   }
-  leases_.try_emplace(id, Lease{index, worker, Attempts(index) + 1, false, false, whole});
+  leases_.Add(id, {.worker = worker, .index = index, .whole = whole});
   return id;
 }
 
-bool Ledger::IsSuperseded(const pb::Result& result) const {
-  const Lease& lease = leases_.at(LeaseId{result.lease()});
+bool Ledger::IsSuperseded(const Lease& lease, pb::Outcome outcome) const {
   if (!lease.superseded) return false;
   const bool first_success =
-      result.outcome() == pb::OUTCOME_DONE && lease.whole && StateOf(lease.index) != pb::ITEM_DONE;
+      outcome == pb::OUTCOME_DONE && lease.whole && StateOf(lease.index) != pb::ITEM_DONE;
   return !first_success;
 }
 
 void Ledger::Finish(const pb::Result& result) {
-  const auto found = leases_.find(LeaseId{result.lease()});
-  Check(found != leases_.end());
-  const Lease lease = found->second;
-  leases_.erase(found);
-  if (!lease.lost) SetHeld(lease.index, false);
-  if (lease.lost) std::erase(DetailOf(lease.index).lost, LeaseId{result.lease()});
-  if (result.superseded()) return;
+  const LeaseId id{result.lease()};
+  const Lease lease = leases_.At(id);
+  leases_.Erase(id);
+  if (lease.lost) std::erase(DetailOf(lease.index).lost, id);
+  const bool held = lease.lost && IsHeld(lease.index);  // By a later lease.
+  if (result.superseded()) return Remark(lease.index, held, false, AsItIs);
 
-  Remark(lease.index, !result.trouble().items().empty(),
+  Remark(lease.index, held, !result.trouble().items().empty(),
          [&](uint8_t mark, uint32_t item) -> uint8_t {
            if (lease.superseded) return pb::ITEM_DONE;
            if ((mark & kLeased) == 0) return mark;
            const pb::ItemState state = StateAfter(result, item);
-           if (state == pb::ITEM_NOT_STARTED) return Unleased(mark);
+           if (state == pb::ITEM_NOT_STARTED) return uint8_t(mark >> kEarlierShift) | kWanted;
            return uint8_t(state | (state != pb::ITEM_DONE && result.again() ? kWanted : 0));
          });
   if (StateOf(lease.index) == pb::ITEM_DONE) return Complete(lease.index);
 
   // The output of an older attempt would now repeat that of the items which are done.
   if (result.trouble().items().find(char{pb::ITEM_DONE}) != std::string::npos) {
-    for (const LeaseId lost : LostLeases(lease.index)) leases_.at(lost).whole = false;
+    for (const LeaseId lost : LostLeases(lease.index)) leases_.At(lost).whole = false;
   }
 
   // A loss was counted when it happened.
@@ -173,20 +154,21 @@ void Ledger::Complete(PacketIndex index) {
   Packet& packet = packets_[Raw(index)];
   if (!packet.detailed) return;
   const Detail& detail = History(index);
-  for (const LeaseId lost : detail.lost) leases_.erase(lost);
-  if (packet.held) leases_.at(detail.latest).superseded = true;
+  for (const LeaseId lost : detail.lost) leases_.Erase(lost);
+  if (packet.held) leases_.At(detail.latest).superseded = true;
   details_.erase(index);
   packet.detailed = false;
 }
 
 void Ledger::Lose(LeaseId id, bool again) {
-  const auto found = leases_.find(id);
-  Check(found != leases_.end() && !found->second.lost);
-  const PacketIndex index = found->second.index;
-  SetHeld(index, false);
-  if (found->second.superseded) return leases_.erase(found);
-  found->second.lost = true;
-  Remark(index, false, [&](uint8_t mark, uint32_t) -> uint8_t {
+  Lease& lease = leases_.At(id);
+  Check(!std::exchange(lease.lost, true));
+  const PacketIndex index = lease.index;
+  if (lease.superseded) {
+    Remark(index, false, false, AsItIs);
+    return leases_.Erase(id);
+  }
+  Remark(index, false, false, [&](uint8_t mark, uint32_t) -> uint8_t {
     if ((mark & kLeased) == 0) return mark;
     return uint8_t((mark & ~kStateBits) | pb::ITEM_IN_DOUBT | (again ? kWanted : 0));
   });
@@ -201,7 +183,7 @@ void Ledger::Change(const pb::Changed& change) {
   if (change.withdraw()) {
     // An item that waits for a retry is as good as not started: it is allowed to run again.
     for (uint32_t index = 0; index < packets(); ++index) {
-      Remark(PacketIndex{index}, false,
+      Remark(PacketIndex{index}, packets_[index].held, false,
              [](uint8_t mark, uint32_t) -> uint8_t { return (mark & kWanted) != 0 ? 0 : mark; });
     }
     reason_ = "what had not started was left to a later pass";
@@ -213,7 +195,7 @@ void Ledger::Change(const pb::Changed& change) {
   // Only a packet with a history can have failed, and Remark adds no history to one that has it.
   for (auto& [index, detail] : details_) {
     if (IsHeld(index)) continue;
-    Remark(index, false, [&](uint8_t mark, uint32_t) -> uint8_t {
+    Remark(index, false, false, [&](uint8_t mark, uint32_t) -> uint8_t {
       const bool retried = (StateIn(mark) == pb::ITEM_FAILED && change.retry_failed()) ||
                            (StateIn(mark) == pb::ITEM_IN_DOUBT && change.retry_in_doubt());
       return retried ? mark | kWanted : mark;
@@ -222,24 +204,9 @@ void Ledger::Change(const pb::Changed& change) {
   }
 }
 
-const Ledger::Lease* Ledger::Find(LeaseId id) const {
-  const auto found = leases_.find(id);
-  return found == leases_.end() ? nullptr : &found->second;
-}
-
 pb::ItemState Ledger::StateOf(PacketIndex index, uint32_t item) const {
   return packets_[Raw(index)].mixed ? StateIn(History(index).marks.at(item)) : StateOf(index);
 }
-
-pb::ItemState Ledger::StateOf(PacketIndex index) const {
-  return StateIn(packets_[Raw(index)].mark);
-}
-
-bool Ledger::IsWaiting(PacketIndex index) const {
-  return !IsHeld(index) && (packets_[Raw(index)].mark & kWanted) != 0;
-}
-
-bool Ledger::IsHeld(PacketIndex index) const { return packets_[Raw(index)].held; }
 
 std::vector<uint32_t> Ledger::WantedItems(PacketIndex index) const {
   std::vector<uint32_t> items;
@@ -250,12 +217,6 @@ std::vector<uint32_t> Ledger::WantedItems(PacketIndex index) const {
   }
   return items;
 }
-
-uint32_t Ledger::Setbacks(PacketIndex index) const { return History(index).setbacks; }
-
-uint32_t Ledger::Attempts(PacketIndex index) const { return History(index).attempts; }
-
-std::span<const LeaseId> Ledger::LostLeases(PacketIndex index) const { return History(index).lost; }
 
 bool Ledger::HasSeen(uint64_t change_token) const {
   return std::ranges::count(change_tokens_, change_token) != 0;

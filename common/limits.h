@@ -42,6 +42,7 @@ inline constexpr uint32_t kMaxRetries = 1000;
 inline constexpr uint32_t kListedRuns = 20;
 inline constexpr double kMaxLoad = 1e6;
 inline constexpr size_t kMaxPacketsAhead = 16'384;              // Of one run on one worker.
+inline constexpr size_t kMaxPacketsAheadOfRun = 65'536;         // It bounds how long a turn takes.
 inline constexpr std::chrono::milliseconds kFirstBackOff{250};  // Doubles with each setback.
 inline constexpr std::chrono::seconds kMaxBackOff{60};
 inline constexpr std::chrono::seconds kBenchTime{60};

@@ -34,14 +34,13 @@ struct Agent::State {
 
   void Serve() {
     Link link(options.access);
-    pb::FromBroker message;
     last_work = last_connected = Clock::now();
     std::unique_lock lock(shop.mutex, std::defer_lock);
     while (true) {
       // Parsing and serializing happen outside the lock, while the slots go on.
-      while (link.Receive(message)) {
+      for (InArena<pb::FromBroker> message; link.Receive(*message); message = {}) {
         const std::lock_guard guard(shop.mutex);
-        Obey(*message.mutable_orders());
+        Obey(*message->mutable_orders());
       }
       lock.lock();
       if (link.TakeReconnected()) shop.session.Reopen(Clock::now());

@@ -69,8 +69,8 @@ bool Session::AdoptJournal(uint64_t journal) {
 
 void Session::Forget(uint64_t acknowledged) {
   acknowledged_ = std::max(acknowledged_, acknowledged);
-  for (; sent_ > 0 && outbox_.front().report().sequence() <= acknowledged_; --sent_) {
-    for (const pb::RunReport& run : outbox_.front().report().runs()) {
+  for (; sent_ > 0 && outbox_.front()->report().sequence() <= acknowledged_; --sent_) {
+    for (const pb::RunReport& run : outbox_.front()->report().runs()) {
       held_ -= run.results_size();
       for (const pb::Piece& piece : run.pieces()) piece_bytes_ -= piece.data().size();
     }
@@ -96,14 +96,20 @@ bool Session::Apply(pb::RunOrders& orders, Instant now) {
   held_ += orders.grants_size();
   Run* run = Find(orders);
   if (run == nullptr) {
-    for (const pb::Grant& grant : orders.grants()) GiveBack(id, grant);
+    for (const pb::Grant& grant : orders.grants()) GiveBack(id, grant.lease());
     return false;
   }
   if (orders.recall()) GiveBackQueue(id, *run);
   bool alert = !orders.stops().empty() && Stop(id, *run, orders);
   if (orders.width() != 0) run->width = orders.width();
   if (!orders.grants().empty()) {
-    for (pb::Grant& grant : *orders.mutable_grants()) run->queue.push_back(std::move(grant));
+    for (pb::Grant& grant : *orders.mutable_grants()) {
+      run->queue.push_back({grant.lease(),
+                            grant.number(),
+                            grant.attempt(),
+                            std::move(*grant.mutable_payload()),
+                            {grant.items().begin(), grant.items().end()}});
+    }
     run->stock = run->queue.size();
     run->closed = false;
     if (draining_) GiveBackQueue(id, *run);
@@ -124,9 +130,9 @@ bool Session::Apply(pb::RunOrders& orders, Instant now) {
 bool Session::Stop(RunId id, Run& run, const pb::RunOrders& orders) {
   std::vector<uint64_t> leases(orders.stops().begin(), orders.stops().end());
   std::ranges::sort(leases);
-  std::erase_if(run.queue, [&](const pb::Grant& grant) {
-    const bool stopped = std::ranges::binary_search(leases, grant.lease());
-    if (stopped) GiveBack(id, grant);
+  std::erase_if(run.queue, [&](const Queued& grant) {
+    const bool stopped = std::ranges::binary_search(leases, grant.lease);
+    if (stopped) GiveBack(id, grant.lease);
     return stopped;
   });
   bool alert = false;
@@ -136,15 +142,15 @@ bool Session::Stop(RunId id, Run& run, const pb::RunOrders& orders) {
   return alert;
 }
 
-void Session::GiveBack(RunId id, const pb::Grant& grant) {
+void Session::GiveBack(RunId id, uint64_t lease) {
   pb::Result* result = Draft(id, kEntryBytes).add_results();
-  result->set_lease(grant.lease());
+  result->set_lease(lease);
   result->set_outcome(pb::OUTCOME_RETURNED);
   Hurry();
 }
 
 void Session::GiveBackQueue(RunId id, Run& run) {
-  for (const pb::Grant& grant : run.queue) GiveBack(id, grant);
+  for (const Queued& grant : run.queue) GiveBack(id, grant.lease);
   run.queue.clear();
 }
 
@@ -176,7 +182,12 @@ bool Session::Take(Task& task) {
     if (!run.CanStart()) continue;
     task.run = last_taken_ = id;
     if (task.brief != run.brief) task.brief = run.brief;
-    task.grant = std::move(run.queue.front());
+    Queued& grant = run.queue.front();
+    task.grant.set_lease(grant.lease);
+    task.grant.set_number(grant.number);
+    task.grant.set_attempt(grant.attempt);
+    task.grant.mutable_payload()->swap(grant.payload);
+    task.grant.mutable_items()->Assign(grant.items.begin(), grant.items.end());
     task.stop = task.dropped = false;
     task.asked = task.inside = std::nullopt;
     run.queue.pop_front();
@@ -186,7 +197,7 @@ bool Session::Take(Task& task) {
   return false;
 }
 
-void Session::Finish(Task& task, pb::Result&& result, Instant now) {
+void Session::Finish(Task& task, const pb::Result& result, Instant now) {
   if (task.dropped) return;
   Run& run = runs_.at(task.run);
   std::erase(run.running, &task);
@@ -195,8 +206,9 @@ void Session::Finish(Task& task, pb::Result&& result, Instant now) {
   const size_t bytes = result.has_trouble()
                            ? result.ByteSizeLong()
                            : kEntryBytes + result.output().size() + result.stderr_tail().size();
-  result.set_lease(task.grant.lease());
-  *Draft(task.run, bytes).add_results() = std::move(result);
+  pb::Result& kept = *Draft(task.run, bytes).add_results();
+  kept.MergeFrom(result);
+  kept.set_lease(task.grant.lease());
 
   // While plenty is queued a result can wait for company, and the broker syncs less often.
   const bool plenty = 2 * run.queue.size() > run.stock;
@@ -272,7 +284,7 @@ pb::Report& Session::Draft(size_t bytes) {
   }
   draft_bytes_ += bytes;
   if (draft_bytes_ >= kMessageTargetBytes) Hurry();
-  return *outbox_.back().mutable_report();
+  return *outbox_.back()->mutable_report();
 }
 
 pb::RunReport& Session::Draft(RunId run, size_t bytes) {
@@ -290,9 +302,9 @@ void Session::Reopen(Instant now) {
   sequence_ = received_ = acknowledged_ = goodbye_ = sent_ = 0;
   heard_ = now;
   // Results and pieces go again as they are. Gates are told afresh, from where each task stands.
-  std::erase_if(outbox_, [](const pb::ToBroker& sent) { return sent.report().runs().empty(); });
-  for (pb::ToBroker& message : outbox_) {
-    for (pb::RunReport& part : *message.mutable_report()->mutable_runs()) {
+  std::erase_if(outbox_, [](const auto& sent) { return sent->report().runs().empty(); });
+  for (const auto& message : outbox_) {
+    for (pb::RunReport& part : *message->mutable_report()->mutable_runs()) {
       part.clear_asks();
       part.clear_leaves();
       part.clear_hold_ms();
@@ -318,15 +330,15 @@ void Session::WriteHello() {
   for (const auto& [id, run] : runs_) {
     pb::RunReport part;
     part.set_run(Raw(id));
-    for (const pb::Grant& grant : run.queue) holdings[Raw(id)].push_back(grant.lease());
+    for (const Queued& grant : run.queue) holdings[Raw(id)].push_back(grant.lease);
     for (const Task* task : run.running) {
       holdings[Raw(id)].push_back(task->grant.lease());
       if (task->inside) SetGateEvent(part.add_inside(), *task, *task->inside);
     }
     if (!part.inside().empty()) *report.add_runs() = std::move(part);
   }
-  for (const pb::ToBroker& message : outbox_) {
-    for (const pb::RunReport& part : message.report().runs()) {
+  for (const auto& message : outbox_) {
+    for (const pb::RunReport& part : message->report().runs()) {
       for (const pb::Result& result : part.results())
         holdings[part.run()].push_back(result.lease());
     }
@@ -367,7 +379,7 @@ pb::ToBroker* Session::NextMessage(Instant now) {
   // Results wait for the answer to the hello, or copies would pile up while no broker listens.
   if (!connected() || now < std::min(report_due_, heartbeat_due_)) return nullptr;
   if (sent_ == outbox_.size()) Draft(0);
-  pb::ToBroker& message = outbox_[sent_++];
+  pb::ToBroker& message = *outbox_[sent_++];
   report_due_ = sent_ == outbox_.size() ? Instant::max() : Instant::min();
   for (auto& [id, run] : runs_) run.stock = run.queue.size();
   return Stamp(message, now);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/ids.h"
+#include "common/in_arena.h"
 #include "schemas/wire.pb.h"
 
 namespace ballast {
@@ -44,8 +45,8 @@ class Session {
   // Starts the oldest packet of a run that has room. Runs take turns.
   bool CanTake() const;
   bool Take(Task& task);
-  // Sets the result's lease, and keeps it until it is acknowledged.
-  void Finish(Task& task, pb::Result&& result, Instant now);
+  // Keeps the result, with the task's lease, until it is acknowledged.
+  void Finish(Task& task, const pb::Result& result, Instant now);
 
   // Output goes ahead of its result, and only while there is room.
   bool HasRoomForPiece() const;
@@ -73,10 +74,18 @@ class Session {
   size_t queued() const;
 
  private:
+  // A grant, moved out of the orders that brought it.
+  struct Queued {
+    uint64_t lease;
+    uint32_t number;
+    uint32_t attempt;
+    std::string payload;
+    std::vector<uint32_t> items;
+  };
   struct Run {
     std::shared_ptr<const pb::RunBrief> brief;
     uint32_t width = 1;
-    std::deque<pb::Grant> queue;
+    std::deque<Queued> queue;
     std::vector<Task*> running;
     size_t stock = 0;  // The queue's length at the last grant or report.
     uint32_t failures_in_a_row = 0;
@@ -91,7 +100,7 @@ class Session {
   Run* Find(const pb::RunOrders& orders);
   bool Apply(pb::RunOrders& orders, Instant now);
   bool Stop(RunId id, Run& run, const pb::RunOrders& orders);
-  void GiveBack(RunId id, const pb::Grant& grant);
+  void GiveBack(RunId id, uint64_t lease);
   void GiveBackQueue(RunId id, Run& run);
   void CloseIdleRuns();
 
@@ -123,7 +132,7 @@ class Session {
   bool draining_ = false;
 
   pb::ToBroker hello_;
-  std::deque<pb::ToBroker> outbox_;  // Not acknowledged. The first `sent_` have gone out.
+  std::deque<InArena<pb::ToBroker>> outbox_;  // Not acknowledged. The first `sent_` have gone out.
   size_t sent_ = 0;
   size_t draft_bytes_ = 0;  // Of the last.
   size_t piece_bytes_ = 0;

@@ -127,7 +127,7 @@ void Slot::RunTask(Lock& lock) {
   CountOutcome(shop_.counters, result.outcome());
   --shop_.counters.running;
   const uint64_t closures = shop_.session.closures();
-  shop_.session.Finish(task_, std::move(result), end);
+  shop_.session.Finish(task_, result, end);
   TakeTask();
   shop_.Nudge();
   if (closures != shop_.session.closures()) shop_.wakeup.Ring();  // The other slots must hear.

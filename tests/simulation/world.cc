@@ -307,7 +307,7 @@ class World {
     }
     if (result.outcome() == pb::OUTCOME_FAILED) result.mutable_trouble()->set_items(states);
     if (now_ < attempt.end) result.set_outcome(pb::OUTCOME_KILLED);
-    workers_.at(id).session.Finish(attempt.task, std::move(result), now_);
+    workers_.at(id).session.Finish(attempt.task, result, now_);
     return true;
   }
 

@@ -70,7 +70,7 @@ struct SessionRig {
     ASSERT_TRUE(session.Take(task));
     pb::Result result;
     result.set_outcome(outcome);
-    session.Finish(task, std::move(result), now);
+    session.Finish(task, result, now);
   }
 
   Instant now = Instant() + seconds(100);
