@@ -142,6 +142,7 @@ Instant Broker::EndTurn(Now now, const Send& send) {
     send(route, message);
   });
   runs_.ReadDrafts(now);
+  journal_.Tidy();
   for (const RunId id : runs_.Retire()) chunks_.Forget(id);
   return std::min(wake, reply_due);
 }

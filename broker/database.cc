@@ -24,6 +24,11 @@ Database::Database(std::string path, bool read_only) : path_(std::move(path)) {
     Fail("cannot open the journal {}: {}", path_, sqlite3_errstr(code));
   }
   sqlite3_busy_timeout(handle_, kBusyTimeoutMs);
+  const auto count = [](void* log_pages, sqlite3*, const char*, int pages) {
+    *static_cast<int*>(log_pages) = pages;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(handle_, count, &log_pages_);
 }
 
 Database::~Database() {
@@ -62,6 +67,13 @@ void Database::Execute(const char* script) {
 void Database::RollBack() {
   if (sqlite3_get_autocommit(handle_) == 0)
     sqlite3_exec(handle_, "rollback", nullptr, nullptr, nullptr);
+}
+
+// If it fails, the log keeps all and grows, and the next commit reports a full or broken disk.
+void Database::CheckpointFrom(int pages) {
+  if (log_pages_ < pages) return;
+  log_pages_ = 0;
+  sqlite3_wal_checkpoint_v2(handle_, nullptr, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
 }
 
 Database::Query::~Query() {

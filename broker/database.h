@@ -61,6 +61,9 @@ class Database {
   Query Use(const char* sql);
   void Execute(const char* script);
   void RollBack();
+  // Copies the write-ahead log into the file if it has this many pages. SQLite would do so inside a
+  // commit, while those who wait for the commit wait.
+  void CheckpointFrom(int pages);
 
   const std::string& path() const { return path_; }
   [[noreturn]] void FailDamaged(std::string_view what) const;
@@ -70,6 +73,7 @@ class Database {
 
   std::string path_;
   sqlite3* handle_ = nullptr;
+  int log_pages_ = 0;
   std::map<const char*, sqlite3_stmt*> statements_;
 };
 

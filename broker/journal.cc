@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kFeedTargetBytes = 4 * kMessageTargetBytes;
 constexpr uint64_t kEventsPerReply = 1000;
+// A short log is soon written over instead of appended to, which halves the cost of a sync.
+constexpr int kLogPages = 200;
 
 constexpr const char* kTables = R"(
   create table journal(id integer, epoch integer, last_run integer);
@@ -232,6 +234,8 @@ bool Journal::Commit() {
   writes_.clear();
   return true;
 }
+
+void Journal::Tidy() { database_.CheckpointFrom(kLogPages); }
 
 void Journal::Shrink() {
   if (read_only_) return;

@@ -42,6 +42,8 @@ class Journal {
 
   // False if nothing was queued. After DiskFull the writes are still queued.
   bool Commit();
+  // Upkeep, for when nobody waits.
+  void Tidy();
   // Returns the space of what was dropped to the file system.
   void Shrink();
 

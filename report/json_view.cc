@@ -17,10 +17,12 @@ void AppendJsonAttempt(const ReportModel& model, const ReportModel::Attempt& att
                        std::string& out) {
   out += R"({"worker": )";
   AppendJsonString(out, model.workers[attempt.worker].name);
-  fmt::format_to(
-      std::back_inserter(out), R"(, "start": {}, "end": {}, "parallel": {}, "exit": {}}})",
-      UnixSeconds(attempt.start), attempt.HasResult() ? UnixSeconds(attempt.end) : "null",
-      attempt.parallel, attempt.HasResult() ? std::to_string(attempt.exit) : "null");
+  fmt::format_to(std::back_inserter(out), R"(, "start": {}, "end": {}, "parallel": {}, "exit": {})",
+                 UnixSeconds(attempt.start),
+                 attempt.HasResult() ? UnixSeconds(attempt.end) : "null", attempt.parallel,
+                 attempt.HasResult() ? std::to_string(attempt.exit) : "null");
+  fmt::format_to(std::back_inserter(out), R"(, "slot": {}}})",
+                 attempt.HasResult() ? std::to_string(attempt.slot) : "null");
 }
 
 void WriteJsonPackets(const ReportModel& model, const ReportSink& sink) {

@@ -202,7 +202,6 @@ void Session::Finish(Task& task, const pb::Result& result, Instant now) {
   Run& run = runs_.at(task.run);
   std::erase(run.running, &task);
   const pb::Outcome outcome = result.outcome();
-  const bool slow = std::chrono::microseconds(result.runtime_us()) >= kMaxReportDelay;
   const size_t bytes = result.has_trouble()
                            ? result.ByteSizeLong()
                            : kEntryBytes + result.output().size() + result.stderr_tail().size();
@@ -212,7 +211,7 @@ void Session::Finish(Task& task, const pb::Result& result, Instant now) {
 
   // While plenty is queued a result can wait for company, and the broker syncs less often.
   const bool plenty = 2 * run.queue.size() > run.stock;
-  if (outcome != pb::OUTCOME_DONE || slow || !plenty) Hurry();
+  if (outcome != pb::OUTCOME_DONE || !plenty) Hurry();
   report_due_ = std::min(report_due_, now + kMaxReportDelay);
 
   if (outcome == pb::OUTCOME_DONE) {
