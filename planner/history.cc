@@ -29,7 +29,9 @@ uint64_t ProgramHash(const pb::Execution& execution) {
 }
 
 // Fits seconds = startup + pace * work by least relative error, so that the short packets, which
-// say most about the start-up, count as much as the long ones.
+// say most about the start-up, count as much as the long ones. The seconds are measured and the
+// work is a guess, so it is the work's error that is made least: the other way round, every wrong
+// guess would pass for start-up.
 class StartupFit {
  public:
   void Add(double work, double seconds) {
@@ -39,6 +41,7 @@ class StartupFit {
     y_ += trust * seconds;
     xx_ += trust * work * work;
     xy_ += trust * work * seconds;
+    yy_ += trust * seconds * seconds;
     shortest_ = std::min(shortest_, seconds);
   }
 
@@ -46,13 +49,15 @@ class StartupFit {
 
   // Packets that all hold the same work cannot tell the two apart.
   double Startup(double otherwise) const {
-    const double spread = n_ * xx_ - x_ * x_;
-    const double fitted = spread > 0.01 * x_ * x_ ? (xx_ * y_ - x_ * xy_) / spread : otherwise;
+    const double covariance = n_ * xy_ - x_ * y_;
+    const bool told_apart = n_ * xx_ - x_ * x_ > 0.01 * x_ * x_ && covariance > 0;
+    const double fitted =
+        told_apart ? (y_ - x_ * (n_ * yy_ - y_ * y_) / covariance) / n_ : otherwise;
     return std::clamp(fitted, 0.0, kMostStartupShare * shortest_);
   }
 
  private:
-  double n_ = 0, x_ = 0, y_ = 0, xx_ = 0, xy_ = 0;
+  double n_ = 0, x_ = 0, y_ = 0, xx_ = 0, xy_ = 0, yy_ = 0;
   double shortest_ = HUGE_VAL;
 };
 

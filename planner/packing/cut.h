@@ -33,14 +33,20 @@ void ApplyLimits(Cut& cut, const Units& units, uint64_t items, double weight);
 // The shares of the whole work that automatic packets should hold, falling. None is above `most`.
 std::vector<double> TaperedShares(uint32_t slots, double most);
 
-// The same for a program whose start is known to take this share of the whole work.
+// Whether a program whose start takes this share of the whole work can afford many packets.
+bool StartsAreCheap(uint32_t slots, double startup);
+
+// The shares for a program whose start is known to take this share of the whole work.
 std::vector<double> SharesForStartup(uint32_t slots, double most, double startup);
 
 // Deals the units out, so that neighbours in the source, whose real costs are often alike, part.
 Cut DealTapered(const Units& units, std::span<const uint32_t> heaviest_first,
                 std::span<const double> shares);
 
-// Cuts stretches of `order` instead.
+// Heaviest first, but units of one weight are taken from all over the source.
+std::vector<uint32_t> HeaviestFirstScattered(const Units& units);
+
+// Cuts stretches of `order` instead of dealing.
 Cut CutTapered(const Units& units, std::vector<uint32_t> order, std::span<const double> shares);
 
 // Stretches of `order`, `packets` of them if there are units enough. The heaviest is as light as

@@ -17,6 +17,11 @@ bool HasLimits(const pb::Packing& packing) {
   return packing.packet_items() > 0 || packing.packet_weight() > 0;
 }
 
+// One start of the program, as a share of all the work.
+double StartupShare(const Packets::Input& input) {
+  return input.startup / std::accumulate(input.costs.begin(), input.costs.end(), 0.0);
+}
+
 // A range can end after a key only if no unit goes on past it, and the next key is greater.
 Units RangeBlocks(const Worklist& worklist, KeyOrder order) {
   const KeyTable& items = worklist.items();
@@ -94,6 +99,10 @@ void Packets::CutFreely(const Input& input) {
     for (uint32_t& end : cut_.ends) ++end;
   } else if (in_order) {
     cut_ = CutTapered(cut_by, std::move(order), AutomaticShares(input));
+  } else if (costed_ && StartsAreCheap(SlotsUsed(input), StartupShare(input))) {
+    // A learned cost is often shared among the keys of one packet. Cut in order, all that
+    // may be heavy goes first, which leaves the end to keys that are known to be light.
+    cut_ = CutTapered(cut_by, HeaviestFirstScattered(cut_by), AutomaticShares(input));
   } else {
     cut_ = DealTapered(cut_by, order, AutomaticShares(input));
   }
@@ -135,14 +144,16 @@ std::vector<uint32_t> Packets::UnitsByWeight() const {
   return HeaviestFirst(all.size(), [&](uint32_t unit) { return all.weight(unit); });
 }
 
+uint32_t Packets::SlotsUsed(const Input& input) const {
+  return std::clamp<uint32_t>(input.slots, 1, units().size());
+}
+
 std::vector<double> Packets::AutomaticShares(const Input& input) const {
-  const uint32_t slots = std::clamp<uint32_t>(input.slots, 1, units().size());
+  const uint32_t slots = SlotsUsed(input);
   const double most =
       std::min({kLargestAutomaticShare, double(kAutomaticPacketItems) / double(total_.items),
                 double(kAutomaticPacketBytes) / double(total_.payload_bytes)});
-  if (!costed_) return TaperedShares(slots, most);
-  const double work = std::accumulate(input.costs.begin(), input.costs.end(), 0.0);
-  return SharesForStartup(slots, most, input.startup / work);
+  return costed_ ? SharesForStartup(slots, most, StartupShare(input)) : TaperedShares(slots, most);
 }
 
 Carrier::Load Packets::LoadOf(uint32_t unit) const {

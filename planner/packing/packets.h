@@ -57,6 +57,7 @@ class Packets {
   void CutToCount(const pb::Packing& packing, bool in_order);
   void CutToLimits(const pb::Packing& packing);
   std::vector<uint32_t> UnitsByWeight() const;
+  uint32_t SlotsUsed(const Input& input) const;
   std::vector<double> AutomaticShares(const Input& input) const;
   void SplitOversized(const Input& input);
   Carrier::Load LoadOf(uint32_t unit) const;

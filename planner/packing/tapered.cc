@@ -4,27 +4,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "planner/packing/cut.h"
+#include "planner/packing/heaviest_first.h"
 #include "planner/packing/lowest_first.h"
 
 namespace ballast {
 namespace {
 
 // A round's packets fall evenly from `first` to `last`, as shares of one slot's work. Falling
-// within a round gives the smaller packets to the slots that are late. The numbers come from
-// simulating weights that are off by 30%, on a program whose start takes 1% of the run.
+// within a round gives the smaller packets to the slots that are late, and the first round falls as
+// far as the others together, so that with true weights all slots end at once. The numbers come
+// from simulating wrong weights and uneven hosts, on a program whose start takes 1% of the run.
 struct TaperRound {
   double first;
   double last;
 };
-constexpr TaperRound kTaperRounds[] = {{0.80, 0.50}, {0.30, 0.22}, {0.125, 0.027}, {0.026, 0.002}};
+constexpr TaperRound kTaperRounds[] = {{0.895, 0.655}, {0.25, 0.10}, {0.092, 0.008}};
 
 constexpr double kLeastItemCost = 0.01;  // Of the average item's.
 
 constexpr double kStartupBudget = 0.005;  // Of the work, for starts that could be saved.
 constexpr double kFinestRounds = 16;
+constexpr double kCheapRounds = 4;  // Starts are cheap if the budget pays for this many a slot.
 
 // A unit's share of the work. A key of weight 0 is not free: it still has to run.
 class UnitShares {
@@ -68,11 +72,23 @@ std::vector<double> TaperedShares(uint32_t slots, double most) {
   return shares;
 }
 
-// Cheap starts buy smaller packets, which even out more and tell more about their keys. Where
-// starts are dear, a last round that holds less work than it takes to start goes into the one
-// before.
+bool StartsAreCheap(uint32_t slots, double startup) {
+  return startup * slots * kCheapRounds < kStartupBudget;
+}
+
+// Cheap starts buy many packets that fall evenly to nothing, which even out more and tell more
+// about their keys. Where starts are dear, a last round that holds less work than it takes to start
+// goes into the one before.
 std::vector<double> SharesForStartup(uint32_t slots, double most, double startup) {
   const double affordable = std::max(startup / kStartupBudget, 1 / (kFinestRounds * slots));
+  if (StartsAreCheap(slots, startup)) {
+    const double count = std::ceil(std::max(1 / affordable, 2 / most));
+    std::vector<double> shares(static_cast<size_t>(count));
+    for (size_t at = 0; at < shares.size(); ++at) {
+      shares[at] = 2 * (count - static_cast<double>(at) - 0.5) / (count * count);
+    }
+    return shares;
+  }
   std::vector<double> shares = TaperedShares(slots, std::min(most, affordable));
   while (shares.size() >= 2 * size_t{slots}) {
     const auto last = shares.end() - slots;
@@ -96,6 +112,18 @@ Cut DealTapered(const Units& units, std::span<const uint32_t> heaviest_first,
   std::ranges::transform(heaviest_first, packet_of.begin(),
                          [&](uint32_t unit) { return packets.Raise(unit_shares.Of(unit)); });
   return CutByAssignment(heaviest_first, packet_of, shares.size());
+}
+
+// Steps of the golden ratio spread any number of them evenly.
+std::vector<uint32_t> HeaviestFirstScattered(const Units& units) {
+  const uint64_t count = units.size();
+  auto step = static_cast<uint64_t>(static_cast<double>(count) / std::numbers::phi);
+  while (std::gcd(step, count) != 1) ++step;
+  const auto scattered = [&](uint32_t place) { return uint32_t(place * step % count); };
+  std::vector<uint32_t> order =
+      HeaviestFirst(count, [&](uint32_t place) { return units.weight(scattered(place)); });
+  std::ranges::transform(order, order.begin(), scattered);
+  return order;
 }
 
 // A packet closes before a unit that would be more than half outside its share.

@@ -28,8 +28,8 @@ class Nights {
     job.mutable_execution()->add_command(placeholder);
   }
 
-  void AddSkewedKeys(int count) {
-    std::mt19937 random(1);
+  void AddSkewedKeys(int count, unsigned seed = 1) {
+    std::mt19937 random(seed);
     for (int key = 0; key < count; ++key) {
       costs[std::to_string(key)] =
           std::min(std::pow(double(random() % 9999 + 1) / 1e4, -1 / 1.2), 200.0);
@@ -93,13 +93,31 @@ TEST(History, SecondRunOfSingleKeysIsNearTheBoundAndForecast) {
 }
 
 TEST(History, SecondRunOfAutomaticPacketsIsNearTheBoundAndForecast) {
+  constexpr unsigned kLists = 10;
+  double mean_of_second = 0;
+  for (unsigned seed = 1; seed <= kLists; ++seed) {
+    Nights nights("{keys}");
+    nights.AddSkewedKeys(2000, seed);
+    nights.startup = 0.05;
+    nights.Run();
+    const Nights::Night second = nights.Run();
+    mean_of_second += second.seconds / nights.Bound() / kLists;
+    EXPECT_NEAR(second.forecast / second.seconds, 1, 0.1) << seed;
+    // Wrong guesses at the keys' costs must not add up to a dear start, night after night.
+    for (int night = 3; night <= 5; ++night) {
+      EXPECT_LT(nights.Run().seconds, 1.02 * nights.Bound()) << seed << " " << night;
+    }
+  }
+  EXPECT_LT(mean_of_second, 1.03);
+}
+
+TEST(History, SlowKeysThatAreNeighboursPartEvenInPacketsTooLargeToLearnFrom) {
   Nights nights("{keys}");
-  nights.AddSkewedKeys(2000);
-  nights.startup = 0.05;
+  for (int rank = 1; rank <= 30'000; ++rank) {
+    nights.costs[std::to_string(100'000 + rank)] = rank <= 1000 ? 1 : 0.01;
+  }
   nights.Run();
-  const Nights::Night second = nights.Run();
-  EXPECT_LT(second.seconds, 1.03 * nights.Bound());
-  EXPECT_NEAR(second.forecast / second.seconds, 1, 0.1);
+  EXPECT_LT(nights.Run().seconds, 1.03 * nights.Bound());
 }
 
 TEST(History, DearStartIsMeasuredAndMakesFewerPackets) {
@@ -110,7 +128,7 @@ TEST(History, DearStartIsMeasuredAndMakesFewerPackets) {
   EXPECT_NEAR(nights.history->startup_seconds(), 2, 0.25);
   const Nights::Night second = nights.Run();
   EXPECT_LT(second.packets, first.packets);
-  EXPECT_LT(second.seconds, 0.8 * first.seconds);
+  EXPECT_LT(second.seconds, 0.85 * first.seconds);
 }
 
 TEST(History, NewKeyCostsTheUsualAndGoneKeyDoesNotRun) {

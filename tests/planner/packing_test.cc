@@ -230,7 +230,7 @@ TEST(Automatic, KeepsAProgramThatIsSlowToStartNearTheBound) {
     }
     Planning planning("a.csv", rows, "k", "w");
     planning.slots = 32;
-    EXPECT_LT(Makespan(planning, costs, 0.05), 1.05 * (160.0 / 32 + 0.05)) << error;
+    EXPECT_LT(Makespan(planning, costs, 0.05), 1.04 * (160.0 / 32 + 0.05)) << error;
   }
 }
 

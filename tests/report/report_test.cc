@@ -113,7 +113,8 @@ TEST(Report, JsonHasTheDocumentedFields) {
     "run": 7, "state": "done", "rows": 3, "items": 2, "weight": 2.5,
     "counts": {"done": 2, "failed": 0, "in_doubt": 0, "not_started": 0},
     "packets": [{"number": 1, "items": 2, "weight": 2.5, "state": "done", "attempts": [
-      {"worker": "a", "start": 1700000001, "end": 1700000002.5, "parallel": 1, "exit": 0}]}],
+      {"worker": "a", "start": 1700000001, "end": 1700000002.5, "parallel": 1, "exit": 0,
+       "slot": 1}]}],
     "groups": [],
     "phases": {"select": 0.25, "weigh": 0, "pack": 0, "publish": 0, "run": 1.5, "mark": 0},
     "parameters": {"region": "E\"U"}})"));
