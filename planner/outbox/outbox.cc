@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/digest.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "planner/source/numbered_query.h"
@@ -20,7 +21,6 @@ bool StatementUses(const std::string& sql, std::string_view parameter) {
   return std::ranges::count(NumberParameters(sql).names, parameter) != 0;
 }
 
-// FNV-1a, since digests are stored and must be the same in every build.
 uint64_t DigestOfStatement(const std::string& database, std::string sql, const pb::Job& job) {
   std::string values;
   for (const pb::Parameter& parameter : job.parameters()) {
@@ -28,12 +28,7 @@ uint64_t DigestOfStatement(const std::string& database, std::string sql, const p
   }
   absl::RemoveExtraAsciiWhitespace(&sql);
   std::ranges::replace_if(sql, absl::ascii_isspace, ' ');
-  uint64_t digest = 0xcbf29ce484222325;
-  const std::string identity = database + '\0' + sql + values;
-  for (const char byte : identity) {
-    digest = (digest ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
-  }
-  return digest;
+  return Digest(database + '\0' + sql + values);
 }
 
 bool IsOneVariable(std::string_view text) {

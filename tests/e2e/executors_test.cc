@@ -102,6 +102,19 @@ TEST(Executors, AHundredThousandRowsMakeAThousandCalls) {
   EXPECT_LE(target.connections(), 10);
 }
 
+TEST(Executors, EachCallOfAOnceRunHasItsOwnIdempotencyKeyOnOneLine) {
+  const HttpTarget target([](const HttpRequest&) { return HttpAnswer(); });
+  const Exit exit = Sandbox().Run(
+      {"run", "-", "--name", "job", "--once", "monday", "--bulk", "1", "--http", target.url()},
+      "a\nb\n");
+  EXPECT_EQ(exit.code, 0) << exit;
+  std::set<std::string> first_lines;
+  for (const HttpRequest& request : target.requests()) {
+    first_lines.insert(Lines(request.Header("Idempotency-Key")).front());
+  }
+  EXPECT_EQ(first_lines.size(), 2);
+}
+
 TEST(Executors, OneRetryAfterPausesEverySender) {
   bool refused = false;
   const HttpTarget target([&](const HttpRequest&) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "common/digest.h"
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -20,16 +21,16 @@ constexpr std::chrono::milliseconds kFirstHold{250};  // Without a Retry-After. 
 constexpr uint32_t kHoldDoublings = 7;                // up to 32 seconds.
 constexpr size_t kShortestSecret = 4;
 
-// FNV-1a: it has to give the same on every worker and in every version.
-uint64_t HashItems(std::span<const uint32_t> items) {
-  uint64_t hash = 0xcbf29ce484222325;
+uint64_t DigestOfItems(std::span<const uint32_t> items) {
+  std::string bytes;
   for (const uint32_t item : items) {
-    for (int shift = 0; shift < 32; shift += 8) {
-      hash = (hash ^ (item >> shift & 0xff)) * 0x100000001b3;
-    }
+    for (int shift = 0; shift < 32; shift += 8) bytes += static_cast<char>(item >> shift);
   }
-  return hash;
+  return Digest(bytes);
 }
+
+// What comes before them is a --once key or a step's, which has line breaks.
+std::string RandomDigitsOf(const std::string& token) { return token.substr(token.rfind('#') + 1); }
 
 Verdict InDoubt(std::string error) {
   return {.outcome = pb::OUTCOME_KILLED, .error = std::move(error)};
@@ -60,7 +61,7 @@ Verdict JudgeRefusal(long status) {
 class HttpExecutor : public Executor {
  public:
   explicit HttpExecutor(const ExecutorSetting& setting)
-      : token_(setting.brief.token()),
+      : token_(RandomDigitsOf(setting.brief.token())),
         http_(setting.brief.execution().http()),
         client_(ExpandVariables(http_.url(), "--http")) {
     KeepVariablesSecret(http_.url());
@@ -85,7 +86,7 @@ class HttpExecutor : public Executor {
     body_.clear();
     call.payload.rows().empty() ? call.AppendJsonKeys(body_) : call.AppendJsonRows(body_);
     headers_.back() = fmt::format("Idempotency-Key: {}-{}-{:016x}", token_, call.grant.number(),
-                                  HashItems(call.items));
+                                  DigestOfItems(call.items));
     for (uint32_t holds = 0;; ++holds) {
       Duration waited{};
       if (!call.Enter(pb::GATE_CALL, waited)) return {.outcome = pb::OUTCOME_RETURNED};
