@@ -50,6 +50,7 @@ void CheckExecutorOptions(const JobSettings& settings, bool needs_executor) {
   RefuseTogether(settings, "handler", {"command", "workdir", "env"});
   RefuseTogether(settings, "coprocess", {"read", "write", "handler", "http"});
   RefuseWithout(settings, "http", {"bulk", "header", "rate", "rejected"});
+  RefuseWithout(settings, "rejected", {"rejected-optional"});
   RefuseWithout(settings, "command", {"read", "write"});
   if (needs_executor && !settings.Has("command") && !settings.Has("handler") &&
       !settings.Has("http")) {

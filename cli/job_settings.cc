@@ -17,11 +17,13 @@ std::vector<std::string_view> DisplacedBy(std::string_view name) {
   if (name == "select") return {"source", "files", "db", "query"};
   if (name == "packets") return {"packet-items", "packet-weight"};
   if (name == "packet-items" || name == "packet-weight") return {"packets", "tolerance"};
-  if (name == "command") return {"handler", "http", "bulk", "header", "rate", "rejected"};
+  if (name == "command") {
+    return {"handler", "http", "bulk", "header", "rate", "rejected", "rejected-optional"};
+  }
   if (name == "http") return {"command", "read", "write", "coprocess", "workdir", "env", "handler"};
   if (name == "handler") {
-    return {"command", "read", "write",  "coprocess", "workdir", "env",
-            "http",    "bulk", "header", "rate",      "rejected"};
+    return {"command", "read", "write",  "coprocess", "workdir",  "env",
+            "http",    "bulk", "header", "rate",      "rejected", "rejected-optional"};
   }
   return {};
 }

@@ -292,6 +292,10 @@ std::vector<JobOption> HttpOptions() {
       {{"rate", "N/s", "the most calls of the whole fleet; also N/m and N/h (default: no limit)"},
        SetRate},
       {{"rejected", "POINTER", "where a 2xx reply lists the items that it refused"}, SetRejected},
+      {{"rejected-optional", "", "a reply may leave that list out (default: it is then in doubt)"},
+       [](Given, pb::Job& j) {
+         j.mutable_execution()->mutable_http()->set_rejected_optional(true);
+       }},
   };
 }
 

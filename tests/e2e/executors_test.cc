@@ -139,8 +139,8 @@ TEST(Executors, ARetrySendsOnlyTheItemThatA200Rejected) {
     return HttpAnswer{.body = std::exchange(refused, true) ? "" : R"({"errors": ["b"]})"};
   });
   const Sandbox box;
-  EXPECT_EQ(box.Run({"run", "-", "--key", "k", "--packets", "1", "--rejected", "/errors", "--http",
-                     target.url()},
+  EXPECT_EQ(box.Run({"run", "-", "--key", "k", "--packets", "1", "--rejected", "/errors",
+                     "--rejected-optional", "--http", target.url()},
                     "k\na\nb\nc\n")
                 .code,
             1);

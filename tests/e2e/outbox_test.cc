@@ -129,6 +129,16 @@ TEST_F(SqliteOutbox, ARowRefusedInsideA200IsNotMarkedAndHoldsItsFamilyBack) {
   EXPECT_EQ(IdsPostedTo(target), Words({"1", "2", "2", "3", "4", "5"}));
 }
 
+TEST_F(SqliteOutbox, AMisspeltRejectedPointerMarksNothing) {
+  const HttpTarget target(
+      [](const HttpRequest&) { return HttpAnswer{.body = R"({"no": ["a"]})"}; });
+  Add({"a", "b"});
+  const Exit exit = box.Run(PassOver("sqlite:shop.db") +
+                            Words{"--http", target.url(), "--rejected", "/on", "--packets", "1"});
+  EXPECT_TRUE(exit.code == 3 && Says(exit, R"(--rejected "/on", only the fields "no")")) << exit;
+  EXPECT_EQ(Unmarked(), Words({"a", "b"}));
+}
+
 TEST_F(SqliteOutbox, AKeyDoesNotOvertakeAFailedOneOfItsUnit) {
   Add({"a1", "a2", "a3"});
   box.Write("bad-a2", "");

@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <deque>
@@ -210,6 +211,7 @@ TEST(Http, ItemsRejectedInsideA200Fail) {
     HttpBench bench{{.body = reply}};
     bench.Keys({"a", "123456789012345678901234567890", "c", "d", "e"});
     bench.http.set_rejected(pointer);
+    bench.http.set_rejected_optional(true);  // The later calls get empty replies.
     return States(bench.Run());
   };
   EXPECT_EQ(states("/no", R"({"no": ["a"]})"), "fdddd");
@@ -217,12 +219,29 @@ TEST(Http, ItemsRejectedInsideA200Fail) {
   EXPECT_EQ(states("/no", R"({"no": [{"why": "x", "key": "a"}]})"), "fdddd");
   EXPECT_EQ(states("/no", R"({"no": {"a": "why"}})"), "fdddd");
   EXPECT_EQ(states("/no/*/sku", R"({"no": [{"sku": "a"}]})"), "fdddd");
-  for (const char* none : {R"({"no": []})", R"({"no": null})", "{}", ""}) {
+  EXPECT_EQ(states("/0/né~1e", R"([{"n\u00e9\/e": ["a"]}])"), "fdddd");
+  for (const char* none : {R"({"no": []})", R"({"no": null})"}) {
     EXPECT_EQ(states("/no", none), "") << none;
   }
-  for (const char* unclear :
-       {R"({"no": ["z"]})", R"({"no": 1})", R"({"no": [{}]})", "<html>", R"({"yes": ["b"], "no)"}) {
+  for (const char* unclear : {R"({"no": ["z"]})", R"({"no": 1})", R"({"no": [{}]})", "<html>",
+                              R"({"yes": ["b"], "no)", R"({"no": [], "more": [)"}) {
     EXPECT_EQ(states("/no", unclear), "??ddd") << unclear;
+  }
+}
+
+TEST(Http, AReplyWithoutTheListOfRejectedKeysStopsTheRunUnlessThatIsOptional) {
+  for (const auto& [reply, holds] : {std::pair("", "empty"),
+                                     {R"({"ok": true})", R"(fields "ok")"},
+                                     {R"({"result": {"n": 1, "errors": []}})", R"("n, errors")"}}) {
+    HttpBench bench{{.body = reply}, {.body = reply}};
+    bench.http.set_rejected("/result/erors");
+    const pb::Result result = bench.Run();
+    EXPECT_EQ(States(result), R"(??---)") << reply;
+    EXPECT_TRUE(result.trouble().stops_run());
+    EXPECT_THAT(result.trouble().error(),
+                testing::AllOf(testing::HasSubstr("/result/erors"), testing::HasSubstr(holds)));
+    bench.http.set_rejected_optional(true);
+    EXPECT_EQ(bench.Run().outcome(), pb::OUTCOME_DONE) << reply;
   }
 }
 

@@ -1,6 +1,7 @@
 // Posts the rows of each call as a JSON array, and reads from the reply what became of them.
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
@@ -20,6 +21,7 @@ namespace {
 constexpr std::chrono::milliseconds kFirstHold{250};  // Without a Retry-After. It then doubles,
 constexpr uint32_t kHoldDoublings = 7;                // up to 32 seconds.
 constexpr size_t kShortestSecret = 4;
+constexpr size_t kShownFieldBytes = 200;
 
 uint64_t DigestOfItems(std::span<const uint32_t> items) {
   std::string bytes;
@@ -138,25 +140,41 @@ class HttpExecutor : public Executor {
 
   // A reply that cannot be understood may mean any item, so none of them is known to be done.
   Verdict FindRejected(const Call& call, std::string_view body) {
-    const auto keys = parser_.Rejected(body, http_.rejected());
-    if (!keys) {
+    const auto [found, keys, fields] = parser_.Rejected(body, http_.rejected());
+    if (found == RejectedKeys::Found::kOther) {
       return InDoubt(
           fmt::format("the reply has no list of keys at --rejected {}", Quoted(http_.rejected())));
     }
+    if (found == RejectedKeys::Found::kNothing && !http_.rejected_optional()) {
+      return JudgeMissingList(fields);
+    }
     Verdict verdict;
-    if (keys->empty()) return verdict;
+    if (keys.empty()) return verdict;
     std::map<std::string_view, uint32_t> items;
     for (const uint32_t item : call.items) items.emplace(call.payload.keys(int(item)), item);
-    for (const std::string& key : *keys) {
-      const auto found = items.find(key);
-      if (found == items.end()) {
+    for (const std::string& key : keys) {
+      const auto item = items.find(key);
+      if (item == items.end()) {
         return InDoubt(fmt::format("the reply rejects {}, which is no key of the call",
                                    Quoted(absl::StrReplaceAll(key, secrets_))));
       }
-      verdict.rejected.push_back(found->second);
+      verdict.rejected.push_back(item->second);
     }
-    verdict.error = fmt::format("the target rejected {}{}", Quoted(keys->front()),
-                                keys->size() > 1 ? " and more" : "");
+    verdict.error = fmt::format("the target rejected {}{}", Quoted(keys.front()),
+                                keys.size() > 1 ? " and more" : "");
+    return verdict;
+  }
+
+  // The pointer is probably misspelt, and then every further call would end in doubt too.
+  Verdict JudgeMissingList(const std::vector<std::string>& fields) const {
+    const std::string names = absl::StrReplaceAll(absl::StrJoin(fields, ", "), secrets_);
+    Verdict verdict = InDoubt(
+        fmt::format("the reply has nothing at --rejected {}, {}: correct the pointer, or give "
+                    "--rejected-optional if a clean reply leaves the list out",
+                    Quoted(http_.rejected()),
+                    fields.empty() ? "where it is empty"
+                                   : "only the fields " + Quoted(names, kShownFieldBytes)));
+    verdict.stops_run = true;
     return verdict;
   }
 

@@ -1,5 +1,6 @@
 #include "worker/executor/reply_parser.h"
 
+#include <absl/strings/str_replace.h>
 #include <simdjson.h>
 
 namespace ballast {
@@ -27,6 +28,27 @@ void CollectKeys(JsonValue list, std::string_view each, std::vector<std::string>
   for (JsonValue element : list.get_array()) {
     keys.push_back(KeyIn(each.empty() ? element : element.at_pointer(each).value()));
   }
+}
+
+// Takes one step of a pointer, given with its slash. False if `value` is an object that has only
+// `others`. simdjson's own lookup would miss a name that the reply spells with escapes.
+bool StepInto(JsonValue& value, std::string_view step, std::vector<std::string>& others) {
+  if (value.type() != JsonType::object) {
+    value = value.at_pointer(step);
+    return true;
+  }
+  const std::string name =
+      absl::StrReplaceAll(std::string(step.substr(1)), {{"~1", "/"}, {"~0", "~"}});
+  others.clear();
+  for (simdjson::ondemand::field field : value.get_object()) {
+    const std::string_view found = field.unescaped_key();
+    if (found == name) {
+      value = field.value();
+      return true;
+    }
+    others.emplace_back(found);
+  }
+  return false;
 }
 
 bool ReadOptionalText(simdjson::dom::object object, std::string_view name, std::string_view& text) {
@@ -59,21 +81,30 @@ std::optional<CoprocessReply> ReplyParser::Coprocess(std::string_view line) {
   return reply;
 }
 
-std::optional<std::vector<std::string>> ReplyParser::Rejected(std::string_view body,
-                                                              std::string_view pointer) {
-  std::vector<std::string> keys;
-  if (body.find_first_not_of(kJsonSpace) == std::string_view::npos) return keys;
+RejectedKeys ReplyParser::Rejected(std::string_view body, std::string_view pointer) {
+  if (body.find_first_not_of(kJsonSpace) == std::string_view::npos) {
+    return {.found = RejectedKeys::Found::kNothing};
+  }
   const size_t star = std::min((std::string(pointer) + '/').find("/*/"), pointer.size());
   const simdjson::padded_string padded(body);
+  RejectedKeys rejected;
   try {
     simdjson::ondemand::document document = state_->on_demand.iterate(padded);
-    auto list = document.at_pointer(pointer.substr(0, star));
-    if (list.error() == simdjson::NO_SUCH_FIELD) return keys;
-    CollectKeys(list.value(), pointer.substr(std::min(star + 2, pointer.size())), keys);
+    document.raw_json().value();  // Throws if the body was cut short.
+    document.rewind();
+    JsonValue value = document.get_value();
+    for (std::string_view path = pointer.substr(0, star); !path.empty();) {
+      const std::string_view step = path.substr(0, path.find('/', 1));
+      path.remove_prefix(step.size());
+      if (StepInto(value, step, rejected.fields)) continue;
+      rejected.found = RejectedKeys::Found::kNothing;
+      return rejected;
+    }
+    CollectKeys(value, pointer.substr(std::min(star + 2, pointer.size())), rejected.keys);
   } catch (const simdjson::simdjson_error&) {
-    return std::nullopt;
+    return {.found = RejectedKeys::Found::kOther};
   }
-  return keys;
+  return rejected;
 }
 
 }  // namespace ballast

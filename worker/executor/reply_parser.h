@@ -18,6 +18,18 @@ struct CoprocessReply {
   std::string_view error;
 };
 
+// What an HTTP reply has at a JSON pointer.
+struct RejectedKeys {
+  enum class Found {
+    kList,     // Of `keys`. Null is an empty one.
+    kNothing,  // The body is empty, or an object on the way has only these other `fields`.
+    kOther,    // Something else, or the body is not JSON.
+  };
+  Found found = Found::kList;
+  std::vector<std::string> keys;
+  std::vector<std::string> fields;
+};
+
 // What it returns lives until its next call.
 class ReplyParser {
  public:
@@ -27,9 +39,8 @@ class ReplyParser {
   // Empty unless the line is a well-formed reply.
   std::optional<CoprocessReply> Coprocess(std::string_view line);
 
-  // The keys at `pointer`, where a step `*` stands for every element of an array. None if the body
-  // is empty or has nothing there. Empty if it is not JSON, or has something else there.
-  std::optional<std::vector<std::string>> Rejected(std::string_view body, std::string_view pointer);
+  // In `pointer`, a step `*` stands for every element of an array.
+  RejectedKeys Rejected(std::string_view body, std::string_view pointer);
 
  private:
   struct State;
