@@ -166,6 +166,14 @@ TEST(Http, RefusedCredentialsStopTheRunAndStaySecret) {
   EXPECT_EQ(result.stderr_tail(), "*** is wrong\n");
 }
 
+TEST(Http, ATokenInTheUrlOrWithEscapedSlashesStaysSecret) {
+  HttpBench bench{{.status = 404, .body = R"(Cannot POST /rows?token=s3cret-one as s3cret\/two)"}};
+  setenv("BALLAST_TEST_URL", (bench.target.url() + "?token=s3cret-one").c_str(), 1);
+  bench.http.set_url("${BALLAST_TEST_URL}");
+  bench.http.add_headers("Authorization: Basic s3cret/two");
+  EXPECT_EQ(bench.Run({0}).stderr_tail(), "Cannot POST /rows?token=*** as ***\n");
+}
+
 TEST(Http, HalvesACallThatIsTooLarge) {
   HttpBench bench{{.status = 413}, {}, {.status = 413}};
   EXPECT_EQ(States(bench.Run()), "dfddd");

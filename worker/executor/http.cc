@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <map>
@@ -21,6 +22,7 @@ namespace {
 constexpr std::chrono::milliseconds kFirstHold{250};  // Without a Retry-After. It then doubles,
 constexpr uint32_t kHoldDoublings = 7;                // up to 32 seconds.
 constexpr size_t kShortestSecret = 4;
+constexpr size_t kShortestUrlToken = 8;
 constexpr size_t kShownFieldBytes = 200;
 
 uint64_t DigestOfItems(std::span<const uint32_t> items) {
@@ -67,6 +69,7 @@ class HttpExecutor : public Executor {
         http_(setting.brief.execution().http()),
         client_(ExpandVariables(http_.url(), "--http")) {
     KeepVariablesSecret(http_.url());
+    KeepPartsSecret(ExpandVariables(http_.url(), "--http"));
     bool has_type = false;
     for (const std::string& given : http_.headers()) {
       const std::string& header = headers_.emplace_back(ExpandVariables(given, "--header"));
@@ -104,8 +107,22 @@ class HttpExecutor : public Executor {
   }
 
  private:
+  // Some JSON writers escape a slash.
   void KeepSecret(std::string text) {
-    if (text.size() >= kShortestSecret) secrets_.emplace_back(std::move(text), "***");
+    if (text.size() < kShortestSecret) return;
+    secrets_.emplace_back(absl::StrReplaceAll(text, {{"/", "\\/"}}), "***");
+    secrets_.emplace_back(std::move(text), "***");
+  }
+
+  // A reply repeats a URL's path and query without the rest, as in "Cannot POST /rows?token=...".
+  void KeepPartsSecret(const std::string& url) {
+    const size_t path = url.find_first_of("/?", url.find("://") + 3);
+    if (path == std::string::npos) return;
+    const std::vector<std::string> parts =
+        absl::StrSplit(url.substr(path), absl::ByAnyChar("/?&="));
+    for (const std::string& part : parts) {
+      if (part.size() >= kShortestUrlToken) KeepSecret(part);
+    }
   }
 
   void KeepVariablesSecret(std::string_view text) {
