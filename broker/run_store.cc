@@ -65,6 +65,7 @@ RunId RunStore::Seal(const pb::Seal& seal, Now now) {
   book.status.set_chain(definition.chain());
   for (const uint64_t digest : definition.outbox())
     book.status.mutable_marking()->add_outbox(digest);
+  book.status.set_file_owed(!definition.delivery().output().empty());
   book.status.set_started_us(now.unix_us);
   book.must_store = true;
   scheduler_.Open(id, definition, std::move(ledger), now.steady);
@@ -96,7 +97,12 @@ void RunStore::Change(RunId id, const pb::Changed& change, Now now) {
 
 void RunStore::Deliver(const pb::Delivered& delivered, Now now) {
   const RunId id{delivered.run()};
+  if (!books_.contains(id)) Commit(now);  // This turn may have changed its stored status already.
   pb::RunStatus status = Status(id);
+  if (AwaitsFile(status) && delivered.pages() > 0) {
+    status.clear_file_owed();
+    RaiseEventOf(journal_.ReadDefinition(id), now);
+  }
   status.set_delivered_pages(
       std::max(status.delivered_pages(), std::min(delivered.pages(), status.pages())));
   if (delivered.has_marking()) *status.mutable_marking() = delivered.marking();
@@ -193,11 +199,9 @@ void RunStore::Queue(Now now) {
     } else if (book.status.ended_us() == 0) {
       book.status.set_ended_us(now.unix_us);
     }
-    journal_.PutStatus(Status(id), IsLive(run));
-    if (state != pb::RUN_DONE || IsChain(run.definition)) continue;
-    if (run.ledger.items_done() < run.definition.plan().items() && book.status.has_marking())
-      continue;
-    RaiseEventOf(run.definition, now);
+    const pb::RunStatus status = Status(id);
+    journal_.PutStatus(status, IsLive(run));
+    if (IsEventDue(status) && !IsChain(run.definition)) RaiseEventOf(run.definition, now);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "cli/place.h"
 #include "cli/site.h"
 #include "client/run_text.h"
+#include "common/ledger.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -78,9 +79,10 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
     return interrupts_.exit_code().value_or(ExitCode::kUnfinished);
   }
   if (escort_.follow) interrupts_.Aim({}, 0);  // More passes may come.
+  if (AwaitsFile(end.status) && !end.output_failed) end.status.clear_file_owed();
   if (local != nullptr) {
-    local->folder().WriteCard(end.status);
     RaiseLocalEvent(arguments_, run.definition(), end.status);
+    local->folder().WriteCard(end.status);
   }
   pb::Run ended = run;
   *ended.mutable_status() = end.status;
@@ -93,8 +95,11 @@ void Attendant::Announce(const pb::Run& run, bool local) {
   fmt::print(fmt::runtime(arguments_.Has("json") ? "{{\"run\": {}}}\n" : "{}\n"), id);
   const std::string& file = run.definition().delivery().output();
   if (!local && !file.empty()) {
+    const std::string& event = run.definition().event();
     console_.Say(
-        fmt::format("{} is written by: {}", Printable(file), CommandFor("resume", id, arguments_)));
+        fmt::format("{} is written{} by: {}", Printable(file),
+                    event.empty() ? "" : ", and then the event " + Quoted(event) + " raised,",
+                    CommandFor("resume", id, arguments_)));
   }
 }
 
@@ -139,8 +144,7 @@ void Attendant::Advise(const pb::Run& run, const FollowEnd& end) {
 
 void RaiseLocalEvent(const Arguments& arguments, const pb::RunDefinition& definition,
                      const pb::RunStatus& status) {
-  const bool all_done = status.state() == pb::RUN_DONE && status.counts().not_started() == 0;
-  if (!all_done || definition.event().empty()) return;
+  if (!IsEventDue(status) || definition.event().empty()) return;
   try {
     Site(arguments).Raise(definition.event(), definition.token());
   } catch (const Error& error) {

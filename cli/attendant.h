@@ -62,7 +62,7 @@ class Attendant {
 };
 
 // A local run raises its event in its own journal, where no planner looks. This passes it on, and
-// may be repeated.
+// may be repeated. It comes before the card that shows the run at rest, which `prune` relies on.
 void RaiseLocalEvent(const Arguments& arguments, const pb::RunDefinition& definition,
                      const pb::RunStatus& status);
 

@@ -183,7 +183,7 @@ void SetTimeZone(Given given, pb::Job& job) {
 
 std::vector<JobOption> RecurringOptions() {
   return {
-      {{"event", "NAME", "raise this event once every packet is done"},
+      {{"event", "NAME", "raise this event once every packet is done and any --output is written"},
        [](Given g, pb::Job& j) { j.set_event(g.Name()); }},
       {{"schedule", "CRON", "in a job file: when `ballast planner` starts it"}, SetSchedule},
       {{"time-zone", "ZONE", "in a job file: that of its schedule (default: the planner's)"},

@@ -111,7 +111,10 @@ std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run
   PassMarker marker(outbox_, attendant_.console(), run);
   marker.CatchUp(client);
   const pb::RunStatus& status = marker.status();
-  if (folder != nullptr) folder->WriteCard(status);
+  if (folder != nullptr) {
+    RaiseLocalEvent(arguments_, run.definition(), status);
+    folder->WriteCard(status);
+  }
   // A `resume` or a late result may have come between.
   if (!AtRest(status.state()) || status.packets_waiting() > 0) return std::nullopt;
   Advise(status);

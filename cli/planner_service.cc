@@ -160,12 +160,13 @@ void PlannerService::Start(const std::string& name, Job& job) {
   job.child = Child::Holding(*lock, words);
 }
 
-// A start stays open if its process lost the broker, was killed, or met another run of its name.
+// A start stays open if its process lost the broker, was killed, met another run of its name or
+// could not write its --output file.
 void PlannerService::Conclude(const std::string& name, Job& job, ExitCode code) {
   bool ended = code < ExitCode::kUnfinished;
   if (code == ExitCode::kUnfinished) {
     const auto run = site_.FindOnce(OnceKey(name, job.agenda.bookmark().open()));
-    ended = run && AtRest(run->state()) && signals_ == 0;
+    ended = run && AtRest(run->state()) && !AwaitsFile(*run) && signals_ == 0;
   }
   job.child.reset();
   job.under_way = false;

@@ -130,8 +130,24 @@ class Ledger {
 
 inline bool AtRest(pb::RunState state) { return state >= pb::RUN_DONE; }
 
+// A pass of an outbox is also done when a later one has taken over the rest of it.
+inline bool IsWhollyDone(const pb::RunStatus& status) {
+  return status.state() == pb::RUN_DONE &&
+         !(status.has_marking() && status.counts().not_started() > 0);
+}
+
+// Whether all that is left is for a client to write the --output file. The run's event follows
+// that.
+inline bool AwaitsFile(const pb::RunStatus& status) {
+  return IsWhollyDone(status) && status.file_owed();
+}
+inline bool IsEventDue(const pb::RunStatus& status) {
+  return IsWhollyDone(status) && !status.file_owed();
+}
+
 // Whether nothing is left to do about a run, so that it may be forgotten.
 inline bool IsSettled(const pb::RunStatus& status) {
+  if (AwaitsFile(status)) return false;
   if (!status.has_marking()) return status.state() == pb::RUN_DONE;
   return AtRest(status.state()) && status.marking().outbox().empty();
 }

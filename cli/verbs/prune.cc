@@ -1,5 +1,6 @@
 #include <absl/strings/str_join.h>
 
+#include "cli/attendant.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "client/console.h"
@@ -24,8 +25,17 @@ bool IsBeingMade(const RunFolder& folder) {
   return gone || (!folder.HasJournal() && std::chrono::file_clock::now() - made < kBriefPatience);
 }
 
+// A process that was killed just as its run ended may not have passed the event on.
+void RaiseEventLeftBehind(const Arguments& arguments, const RunFolder& folder) {
+  if (const auto card = folder.ReadCard(); card && AtRest(card->state())) return;
+  if (const auto stored = StoredRun::InFolder(folder, StoredRun::Use::kRead)) {
+    RaiseLocalEvent(arguments, stored->run().definition(), stored->run().status());
+  }
+}
+
 // Whether the folder held a run and went. One without a sealed run goes too.
-bool PruneFolder(const LocalState& state, const RunFolder& folder, const pb::Prune& rule) {
+bool PruneFolder(const Arguments& arguments, const LocalState& state, const RunFolder& folder,
+                 const pb::Prune& rule) {
   if (folder.IsClaimed() || IsBeingMade(folder)) return false;
   const std::optional<pb::RunStatus> status = LocalStatus(folder);
   if (status && !IsPrunable(*status, rule)) return false;
@@ -33,16 +43,18 @@ bool PruneFolder(const LocalState& state, const RunFolder& folder, const pb::Pru
   if (!claim) return false;
   // A run may have been sealed in it, and have ended, since we looked.
   if (!status && StoredRun::InFolder(folder, StoredRun::Use::kRead)) return false;
+  RaiseEventLeftBehind(arguments, folder);
   state.Remove(folder);
   return status.has_value();
 }
 
-std::vector<uint32_t> PruneLocally(const LocalState& state, const pb::Prune& rule) {
+std::vector<uint32_t> PruneLocally(const Arguments& arguments, const pb::Prune& rule) {
+  const LocalState state(StateFolder(arguments));
   std::vector<uint32_t> gone;
   for (const RunFolder& folder : state.Folders()) {
     if (rule.run() != 0 && rule.run() != folder.id()) continue;
     try {
-      if (PruneFolder(state, folder, rule)) gone.push_back(folder.id());
+      if (PruneFolder(arguments, state, folder, rule)) gone.push_back(folder.id());
     } catch (const Error& error) {
       Console().Say(fmt::format("run {} is kept: {}", folder.id(), error.what()));
     }
@@ -61,6 +73,12 @@ std::vector<uint32_t> PruneOnFleet(const Access& fleet, const pb::Prune& rule) {
   return gone;
 }
 
+std::string WorkLeft(const pb::RunStatus& status) {
+  if (AwaitsFile(status)) return "an --output file that `resume` has yet to write";
+  return status.has_marking() ? "rows that are unmarked or held back, which would be sent again"
+                              : CountsText(status.counts());
+}
+
 ExitCode PruneRuns(const Arguments& arguments) {
   pb::Prune rule;
   rule.set_unfinished_too(arguments.Has("unfinished"));
@@ -69,15 +87,13 @@ ExitCode PruneRuns(const Arguments& arguments) {
     const pb::RunStatus status = StoredRun(arguments, StoredRun::Use::kStatus).run().status();
     if (!AtRest(status.state())) Fail("{} has not ended: cancel it first", RunLabel(status));
     if (!IsSettled(status) && !rule.unfinished_too()) {
-      Fail("{} has {}: add --unfinished to delete it anyway", RunLabel(status),
-           status.has_marking() ? "rows that are unmarked or held back, which would be sent again"
-                                : CountsText(status.counts()));
+      Fail("{} has {}: add --unfinished to delete it anyway", RunLabel(status), WorkLeft(status));
     }
     rule.set_run(status.id());
   }
   const std::optional<Access> fleet = FleetAccess(arguments);
   const std::vector<uint32_t> gone =
-      fleet ? PruneOnFleet(*fleet, rule) : PruneLocally(LocalState(StateFolder(arguments)), rule);
+      fleet ? PruneOnFleet(*fleet, rule) : PruneLocally(arguments, rule);
   if (arguments.Has("json")) {
     fmt::print("{{\"pruned\": [{}]}}\n", absl::StrJoin(gone, ", "));
   } else {

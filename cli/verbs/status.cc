@@ -41,6 +41,7 @@ void PrintOneStatus(const pb::RunStatus& status) {
       {"time", HumanSeconds(SecondsRun(status))}};
   if (status.slots() > 0) table.push_back({"slots", Thousands(status.slots())});
   if (!status.reason().empty()) table.push_back({"reason", Printable(status.reason())});
+  if (AwaitsFile(status)) table.push_back({"output", "not written yet: `resume` writes the file"});
   if (status.overdue_attempts() > 0) {
     table.push_back(
         {"overdue", Counted(status.overdue_attempts(), "attempt") + " older than --wait"});

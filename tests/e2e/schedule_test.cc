@@ -115,5 +115,83 @@ TEST_F(PlannerService, OnceKeyMakesOneRun) {
   EXPECT_EQ(box.Read("log"), "monday\ntuesday\n");
 }
 
+// Each test runs embedded, and on a fleet.
+class Recurring : public PlannerService, public testing::WithParamInterface<bool> {
+ protected:
+  Recurring() {
+    if (!GetParam()) return;
+    fleet.emplace(box);
+    fleet->AddWorker("w", {"--slots", "2"});
+    box.environment = {"BALLAST_ACCESS=" + fleet->client_access()};
+  }
+
+  // Starts a planner that runs `script` on the event "made".
+  Process StartListener(const std::string& script) const {
+    box.Script("listen", script);
+    box.Write("made.toml", "on-event = 'made'\nstep.a = {command = './listen'}");
+    box.Write("probe.toml", "on-event = 'probe'\nstep.a = {command = 'true'}");
+    return box.Start({"planner", "."});
+  }
+
+  // The planner reads events in order and starts jobs by name. So once it has heard a later event,
+  // it would have started the listener.
+  void ExpectNoEventYet(const Process& planner) const {
+    box.Run({"event", "probe"});
+    planner.WaitForErr("probe starts");
+    EXPECT_EQ(planner.err().find("made starts"), std::string::npos) << planner.err();
+  }
+
+  std::optional<Fleet> fleet;
+};
+
+INSTANTIATE_TEST_SUITE_P(, Recurring, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Fleet" : "Embedded"; });
+
+TEST_P(Recurring, EventWaitsForAnOutputFileThatCouldNotBeWritten) {
+  Process planner = StartListener("cat out/file >> log");
+  create_directory(box.path() / "out");
+  const Exit first = box.Run(
+      {"run", "-", "--event", "made", "--output", "out/file", "--", "rmdir", "-v", "{}"}, "out\n");
+  EXPECT_EQ(first.code, 3) << first;
+  EXPECT_EQ(box.Run({"prune", "--json"}).out, "{\"pruned\": []}\n");
+  ExpectNoEventYet(planner);
+
+  create_directory(box.path() / "out");
+  EXPECT_EQ(box.Run({"resume", "1"}).code, 0);
+  planner.WaitForErr("made ended: done");
+  Stop(planner);
+  EXPECT_NE(box.Read("log"), "");
+  EXPECT_EQ(box.Run({"prune", "1"}).code, 0);
+}
+
+TEST_F(PlannerService, PruneRaisesTheEventOfARunThatCouldNot) {
+  box.Write("one", "mail\n");
+  box.Write("mail.toml", "on-event = 'made'\nsource = 'one'\ncommand = './note {}'");
+  create_directories(box.path() / "state/events.lock");
+  EXPECT_EQ(box.Run({"run", "one", "--event", "made", "--", "true"}).code, 3);
+  remove(box.path() / "state/events.lock");
+  EXPECT_EQ(box.Run({"prune", "1"}).code, 0);
+  Process planner = box.Start({"planner", "."});
+  planner.WaitForErr("mail ended: done");
+  Stop(planner);
+}
+
+class RecurringOnFleet : public Recurring {};
+INSTANTIATE_TEST_SUITE_P(, RecurringOnFleet, testing::Values(true));
+
+TEST_P(RecurringOnFleet, EventOfADetachedRunFollowsItsFileThroughARestartOfTheBroker) {
+  Process planner = StartListener("cat file >> log");
+  box.Write("file", "old\n");
+  box.Run({"run", "-", "--detach", "--event", "made", "--output", "file", "--", "cat"}, "new\n");
+  WaitUntil("the run is done",
+            [&] { return box.Run({"status", "1"}).out.starts_with("run 1: done"); });
+  fleet->RestartBroker();
+  ExpectNoEventYet(planner);
+  EXPECT_EQ(box.Run({"resume", "1"}).code, 0);
+  planner.WaitForErr("made ended: done");
+  Stop(planner);
+  EXPECT_EQ(box.Read("log"), "new\n");
+}
+
 }  // namespace
 }  // namespace ballast::test
