@@ -38,6 +38,13 @@ std::vector<RunId> RunIds(Database::Query& query) {
   return ids;
 }
 
+// With its #. Empty if the token has none.
+std::string OnceKeyIn(const std::string& token) { return token.substr(0, token.rfind('#') + 1); }
+
+bool HasPrunedKeys(Database& database) {
+  return database.Use("select 1 from sqlite_schema where name = 'pruned'").Next();
+}
+
 bool IsMostlyFree(Database& database) {
   Database::Query query = database.Use(
       "select freelist_count > 1000 and freelist_count > 0.75 * page_count "
@@ -209,6 +216,29 @@ void Journal::DropRun(RunId run) {
   });
 }
 
+// The table is made when it is first needed, so a journal of this format may lack it.
+void Journal::PutPrunedKey(const std::string& token, const pb::RunStatus& status) {
+  if (OnceKeyIn(token).empty()) return;
+  writes_.emplace_back([this, key = OnceKeyIn(token), run = status.id(), state = status.state()] {
+    database_.Execute(
+        "create table if not exists pruned(run integer primary key, key blob unique, state "
+        "integer)");
+    database_.Use("replace into pruned values (?, ?, ?)").Bind(run).Bind(key).Bind(state).Run();
+  });
+}
+
+void Journal::TrimPrunedKeys() {
+  writes_.emplace_back([this] {
+    if (!HasPrunedKeys(database_)) return;
+    database_
+        .Use(
+            "delete from pruned where run <= (select run from pruned order by run desc limit 1 "
+            "offset ?)")
+        .Bind(kMaxPrunedKeys)
+        .Run();
+  });
+}
+
 void Journal::DropDrafts(uint64_t before_us) {
   writes_.emplace_back([this, before_us] {
     database_
@@ -264,9 +294,8 @@ std::optional<RunId> Journal::FindRun(const pb::Find& find) {
   std::vector<RunId> ids;
   if (find.id() != 0) {
     ids = RunIds(database_.Use("select id from runs where id = ?").Bind(find.id()));
-  } else if (const size_t mark = find.token().rfind('#'); mark != std::string::npos) {
-    const std::string first = find.token().substr(0, mark) + '#';
-    const std::string past = find.token().substr(0, mark) + '$';
+  } else if (const std::string first = OnceKeyIn(find.token()); !first.empty()) {
+    const std::string past = first.substr(0, first.size() - 1) + '$';
     ids = RunIds(
         database_.Use("select id from runs where token >= ? and token < ?").Bind(first).Bind(past));
   } else if (!find.token().empty() && find.name().empty()) {
@@ -278,6 +307,18 @@ std::optional<RunId> Journal::FindRun(const pb::Find& find) {
     ids = ListRuns(list);
   }
   return ids.empty() ? std::nullopt : std::optional(ids.front());
+}
+
+std::optional<pb::RunStatus> Journal::FindPruned(const std::string& token) {
+  const std::string key = OnceKeyIn(token);
+  if (key.empty() || !HasPrunedKeys(database_)) return std::nullopt;
+  Database::Query query = database_.Use("select run, state from pruned where key = ?");
+  if (!query.Bind(key).Next()) return std::nullopt;
+  pb::RunStatus status;
+  status.set_id(static_cast<uint32_t>(query.Number(0)));
+  status.set_state(static_cast<pb::RunState>(query.Number(1)));
+  status.set_pruned(true);
+  return status;
 }
 
 std::vector<RunId> Journal::ListRuns(const pb::List& list) {

@@ -38,6 +38,9 @@ class Journal {
   void PutEvent(pb::Event event);
   void DropOutput(RunId run);
   void DropRun(RunId run);
+  // Keeps the once-key in a token, if it has one, for a run that is dropped.
+  void PutPrunedKey(const std::string& token, const pb::RunStatus& status);
+  void TrimPrunedKeys();
   void DropDrafts(uint64_t before_us);
 
   // False if nothing was queued. After DiskFull the writes are still queued.
@@ -49,6 +52,8 @@ class Journal {
 
   RunId NextRunId();
   std::optional<RunId> FindRun(const pb::Find& find);
+  // What is left of the pruned run that had this token's once-key.
+  std::optional<pb::RunStatus> FindPruned(const std::string& token);
   std::vector<RunId> ListRuns(const pb::List& list);
   std::vector<RunId> LiveRuns();
   pb::RunDefinition ReadDefinition(RunId run);

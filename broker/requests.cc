@@ -112,6 +112,9 @@ void Requests::Read(Pending& pending, Now now) {
       break;
     case pb::Request::kFind:
       pending.run = journal_.FindRun(request.find()).value_or(RunId{});
+      if (const auto pruned = journal_.FindPruned(request.find().token())) {
+        *reply.mutable_run()->mutable_status() = *pruned;
+      }
       break;
     case pb::Request::kList:
       ReadOverview(request.list(), *reply.mutable_overview(), now);

@@ -47,6 +47,10 @@ RunId RunStore::Seal(const pb::Seal& seal, Now now) {
   pb::Find find;
   find.set_token(definition.token());
   if (const std::optional<RunId> sealed = journal_.FindRun(find)) return *sealed;
+  if (const std::optional<pb::RunStatus> pruned = journal_.FindPruned(definition.token())) {
+    throw Error(fmt::format("run {} had this key, and has been pruned", pruned->id()),
+                ExitCode::kAlreadyRunning);
+  }
 
   if (!definition.name().empty()) CheckName(definition.name(), "the job name");
   RefuseNamesake(definition.name(), RunId{}, now);
@@ -134,8 +138,10 @@ std::vector<pb::RunStatus> RunStore::Prune(const pb::Prune& prune, Now now) {
     if (!IsSettled(status) && !prune.unfinished_too()) continue;
     if (books_.erase(id) != 0) scheduler_.Close(id);
     journal_.DropRun(id);
+    journal_.PutPrunedKey(journal_.ReadDefinition(id).token(), status);
     pruned.push_back(std::move(status));
   }
+  journal_.TrimPrunedKeys();
   journal_.DropDrafts(now.unix_us - std::chrono::microseconds(kDraftLifetime).count());
   drafts_.Forget();
   Commit(now);

@@ -109,7 +109,7 @@ class ChainDriver {
   std::vector<std::string> CommandOf(const pb::Step& step) const {
     std::vector<std::string> words = site_.Options();
     if (arguments_.Has("json")) words.emplace_back("--json");
-    if (step.has_run() && !arguments_.Has("once")) {
+    if (step.has_run() && !step.run().pruned() && !arguments_.Has("once")) {
       words.insert(words.begin(), {"resume", std::to_string(step.run().id())});
       for (const std::string& states : arguments_.List("retry")) {
         words.push_back("--retry=" + states);
@@ -139,7 +139,7 @@ class ChainDriver {
       if (!step.has_run() && !arguments_.Has("json")) {
         console_.Say(fmt::format("step {}: {}", Printable(step.name()), StepWords(chain_, step)));
       }
-    } else if (step.has_run() && active.mode != status_.mode()) {
+    } else if (step.has_run() && !step.run().pruned() && active.mode != status_.mode()) {
       active.mode = status_.mode();
       site_.Change(step.run().id(), active.mode);
     } else if (!step.has_run() && status_.mode() == pb::MODE_CANCELLED &&
@@ -255,15 +255,19 @@ ExitCode RunChain(const Arguments& arguments, pb::Chain chain) {
   own.options.erase("jobs");  // The chain has it among its options.
   ChainDriver driver(own);
   const pb::RunDefinition definition = DefineChain(arguments, head);
-  if (const std::optional<Access> fleet = FleetAccess(arguments)) {
+  const std::optional<Access> fleet = FleetAccess(arguments);
+  const Descriptor name_lock =
+      fleet ? Descriptor() : LocalState(StateFolder(arguments)).LockName(head.name());
+  if (fleet) driver.WaitForBroker(*driver.site().fleet(), head.dispatch());
+  const auto before =
+      definition.token().empty() ? std::nullopt : driver.site().FindOnce(definition.token());
+  if (before && before->pruned()) return SeeToItsEnd(arguments, *before);
+  if (fleet) {
     Client client(*fleet);
     driver.WaitForBroker(client, head.dispatch());
     return StartChain(driver, client, definition, std::move(chain), nullptr);
   }
   const LocalState state(StateFolder(arguments));
-  const Descriptor name_lock = state.LockName(head.name());
-  const auto before =
-      definition.token().empty() ? std::nullopt : driver.site().FindOnce(definition.token());
   auto [folder, claim] =
       before ? std::pair(state.Folder(before->id()), Descriptor()) : state.Create(head.name());
   if (before) claim = folder.Claim().value_or(Descriptor());

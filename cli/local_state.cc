@@ -125,13 +125,12 @@ void LocalState::Remove(const RunFolder& run) const {
 
 Path LocalState::FileOfName(std::string_view name, std::string_view extension) const {
   // Names are printable, so the stand-in for a slash is in none of them.
-  return folder_ / "names" /
-         absl::StrReplaceAll(std::string(name), {{"/", "\x01"}}).append(extension);
+  return NamesFolder() / absl::StrReplaceAll(std::string(name), {{"/", "\x01"}}).append(extension);
 }
 
 void LocalState::MakeNamesFolder() const {
   MakePrivateFolder(folder_);
-  MakePrivateFolder(folder_ / "names");
+  MakePrivateFolder(NamesFolder());
 }
 
 Descriptor LocalState::LockName(std::string_view name) const {

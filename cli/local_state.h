@@ -57,6 +57,7 @@ class LocalState {
 
   // Where something is kept for a job's name, and the folder that it needs.
   Path FileOfName(std::string_view name, std::string_view extension) const;
+  Path NamesFolder() const { return folder_ / "names"; }
   void MakeNamesFolder() const;
 
  private:

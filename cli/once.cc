@@ -3,6 +3,7 @@
 #include "cli/attendant.h"
 #include "cli/place.h"
 #include "cli/site.h"
+#include "client/run_text.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -10,6 +11,17 @@ namespace {
 
 uint32_t ChainGiven(const Arguments& arguments) {
   return static_cast<uint32_t>(arguments.Integer("chain", 1, INT32_MAX).value_or(0));
+}
+
+ExitCode ConcludePruned(const Arguments& arguments, const pb::RunStatus& run) {
+  if (arguments.Has("json")) {
+    Console().Pass(StatusJson(run));
+  } else {
+    Console().Say(fmt::format("{} had this key, ended {} and has been pruned: nothing to run",
+                              RunLabel(run), StateWords(run.state())));
+  }
+  if (run.state() == pb::RUN_DONE) return ExitCode::kDone;
+  return run.state() == pb::RUN_FAILED ? ExitCode::kFailed : ExitCode::kUnfinished;
 }
 
 }  // namespace
@@ -39,7 +51,7 @@ void MarkOnce(const Arguments& arguments, pb::RunDefinition& definition) {
   definition.set_chain(ChainGiven(arguments));
 }
 
-std::optional<Arguments> StartedBefore(const Arguments& arguments, const pb::Job& job) {
+std::optional<pb::RunStatus> StartedBefore(const Arguments& arguments, const pb::Job& job) {
   const std::string key = OnceKey(arguments, job.name());
   if (key.empty()) return std::nullopt;
   Site site(arguments);
@@ -48,13 +60,16 @@ std::optional<Arguments> StartedBefore(const Arguments& arguments, const pb::Job
   } else if (arguments.Has("detach")) {
     Fail("--once cannot go with --detach for a local run");
   }
-  const std::optional<pb::RunStatus> run = site.FindOnce(key);
-  if (!run) return std::nullopt;
-  Arguments resume{.options = {{"once", {key}}}, .operand = std::to_string(run->id())};
+  return site.FindOnce(key);
+}
+
+ExitCode SeeToItsEnd(const Arguments& arguments, const pb::RunStatus& run) {
+  if (run.pruned()) return ConcludePruned(arguments, run);
+  Arguments resume{.options = {{"once", {}}}, .operand = std::to_string(run.id())};
   for (const char* name : {"access", "state-dir", "json", "detach"}) {
     if (arguments.Has(name)) resume.options[name] = arguments.List(name);
   }
-  return resume;
+  return ResumeVerb().run(resume);
 }
 
 bool LeavesAlone(const Arguments& arguments, pb::Mode mode) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // Starting a run once, through any crash. Such a run's token is a key that ends in # and then the
-// usual random digits, and a broker seals only the first run of a key.
+// usual random digits, and a broker seals only the first run of a key. The key outlasts `prune`.
 
 #include <optional>
 #include <string>
@@ -25,10 +25,13 @@ std::string StepKey(uint32_t chain, const std::string& step);
 // Sets the start of the token, and the chain.
 void MarkOnce(const Arguments& arguments, pb::RunDefinition& definition);
 
-// If the key has a run: the arguments with which `resume` sees it to its end.
-std::optional<Arguments> StartedBefore(const Arguments& arguments, const pb::Job& job);
+// The run that has the key of these arguments, if there is one.
+std::optional<pb::RunStatus> StartedBefore(const Arguments& arguments, const pb::Job& job);
 
-// Whether these arguments came from StartedBefore, and so must not undo a pause or a cancel.
+// Sees that run to its end. If it has been pruned, only says how it ended.
+ExitCode SeeToItsEnd(const Arguments& arguments, const pb::RunStatus& run);
+
+// Whether `resume` was called by SeeToItsEnd, and so must not undo a pause or a cancel.
 bool LeavesAlone(const Arguments& arguments, pb::Mode mode);
 
 }  // namespace ballast

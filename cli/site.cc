@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cli/place.h"
+#include "cli/pruned_keys.h"
 #include "cli/stored_run.h"
 #include "client/run_reader.h"
 #include "common/limits.h"
@@ -42,16 +43,22 @@ std::optional<pb::RunStatus> Site::FindOnce(const std::string& key) {
   }
   const LocalState state = State();
   const auto known = folders_of_keys_.find(key);
-  if (known != folders_of_keys_.end()) return LocalStatus(state.Folder(known->second));
+  if (known != folders_of_keys_.end()) {
+    if (auto status = LocalStatus(state.Folder(known->second))) return status;
+  }
   for (const RunFolder& folder : state.Folders()) {
-    if (ReadFileIfAny(folder.path() / "once") != key) continue;
+    if (OnceKeyOf(folder) != key) continue;
     std::optional<pb::RunStatus> status = LocalStatus(folder);
     if (!status) continue;  // Its process ended before the plan was sealed.
     if (folders_of_keys_.size() > kMaxSteps) folders_of_keys_.clear();
     folders_of_keys_[key] = folder.id();
     return status;
   }
-  return std::nullopt;
+  return FindPrunedKey(state, key);  // Last, since `prune` keeps the key before the folder goes.
+}
+
+std::string Site::OnceKeyOf(const RunFolder& folder) {
+  return ReadFileIfAny(folder.path() / "once");
 }
 
 void Site::RememberOnce(const RunFolder& folder, const std::string& key) {

@@ -22,10 +22,12 @@ class Site {
   // The options that lead another `ballast` process here.
   std::vector<std::string> Options() const;
 
-  // The run whose token starts with this key. See cli/once.h.
+  // The run whose token starts with this key, which may have been `pruned`. See cli/once.h.
   std::optional<pb::RunStatus> FindOnce(const std::string& key);
   // Comes before a local run with such a key is sealed.
   static void RememberOnce(const RunFolder& folder, const std::string& key);
+  // Empty if the local run has none.
+  static std::string OnceKeyOf(const RunFolder& folder);
 
   void Change(uint32_t run, pb::Mode mode);
 

@@ -2,6 +2,8 @@
 
 #include "cli/attendant.h"
 #include "cli/place.h"
+#include "cli/pruned_keys.h"
+#include "cli/site.h"
 #include "cli/stored_run.h"
 #include "client/console.h"
 #include "client/run_text.h"
@@ -44,6 +46,8 @@ bool PruneFolder(const Arguments& arguments, const LocalState& state, const RunF
   // A run may have been sealed in it, and have ended, since we looked.
   if (!status && StoredRun::InFolder(folder, StoredRun::Use::kRead)) return false;
   RaiseEventLeftBehind(arguments, folder);
+  const std::string key = Site::OnceKeyOf(folder);
+  if (status && !key.empty()) KeepPrunedKey(state, key, *status);
   state.Remove(folder);
   return status.has_value();
 }
@@ -59,6 +63,7 @@ std::vector<uint32_t> PruneLocally(const Arguments& arguments, const pb::Prune& 
       Console().Say(fmt::format("run {} is kept: {}", folder.id(), error.what()));
     }
   }
+  TrimPrunedKeys(state);
   return gone;
 }
 

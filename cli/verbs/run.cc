@@ -112,9 +112,9 @@ ExitCode RunJob(const Arguments& arguments) {
   }
   Descriptor name_lock =
       fleet ? Descriptor() : LocalState(StateFolder(arguments)).LockName(job.name());
-  if (const std::optional<Arguments> resume = StartedBefore(arguments, job)) {
+  if (const std::optional<pb::RunStatus> before = StartedBefore(arguments, job)) {
     name_lock.Close();
-    return ResumeVerb().run(*resume);
+    return SeeToItsEnd(arguments, *before);
   }
   const PlanRunner run_plan = [&](Attendant& attendant, std::unique_ptr<Plan> plan) {
     if (const uint64_t skipped = plan->summary().skipped_rows(); skipped > 0) {

@@ -107,14 +107,6 @@ TEST_F(PlannerService, BrokenFileStopsNoOtherAndLateJobIsOverdue) {
   EXPECT_EQ(planner.Wait().code, 0);
 }
 
-TEST_F(PlannerService, OnceKeyMakesOneRun) {
-  const Words run = {"run", "-", "--name", "job", "--once"};
-  for (const char* key : {"monday", "tuesday", "monday"}) {
-    EXPECT_EQ(box.Run(run + Words{key, "--", "./note", "{}"}, key).code, 0);
-  }
-  EXPECT_EQ(box.Read("log"), "monday\ntuesday\n");
-}
-
 // Each test runs embedded, and on a fleet.
 class Recurring : public PlannerService, public testing::WithParamInterface<bool> {
  protected:
@@ -141,6 +133,11 @@ class Recurring : public PlannerService, public testing::WithParamInterface<bool
     EXPECT_EQ(planner.err().find("made starts"), std::string::npos) << planner.err();
   }
 
+  void PruneOnceDone(const std::string& run) const {
+    WaitUntil("the run is pruned",
+              [&] { return box.Run({"prune", run}).err == "ballast: pruned 1 run\n"; });
+  }
+
   std::optional<Fleet> fleet;
 };
 
@@ -162,6 +159,52 @@ TEST_P(Recurring, EventWaitsForAnOutputFileThatCouldNotBeWritten) {
   Stop(planner);
   EXPECT_NE(box.Read("log"), "");
   EXPECT_EQ(box.Run({"prune", "1"}).code, 0);
+}
+
+TEST_P(Recurring, OnceKeyMakesOneRunEvenIfThatIsPruned) {
+  const auto run = [&](const std::string& key) {
+    return box.Run({"run", "-", "--name", "job", "--once", key, "--", "./note", "{}"}, key).code;
+  };
+  for (const char* key : {"monday", "tuesday", "monday"}) EXPECT_EQ(run(key), 0);
+  box.Script("note", "echo \"$1\" >> log; false");
+  EXPECT_EQ(run("friday"), 1);
+  EXPECT_EQ(box.Run({"prune", "--unfinished"}).err, "ballast: pruned 3 runs\n");
+  if (fleet) fleet->RestartBroker();
+  EXPECT_EQ(run("monday"), 0);
+  EXPECT_EQ(run("friday"), 1);
+  EXPECT_EQ(box.Read("log"), "monday\ntuesday\nfriday\n");
+}
+
+TEST_P(Recurring, PruneWhileThePlannerIsDownStartsNothingTwice) {
+  box.Write("night.toml", "on-event = 'go'\nstep.a = {command = './gated a'}");
+  box.Run({"event", "go"});
+  {
+    const Process killed = box.Start({"planner", "."});
+    box.WaitForStarts(1);
+  }
+  box.OpenGate();
+  PruneOnceDone("1");
+  box.Run({"prune"});
+  Process planner = box.Start({"planner", "."});
+  planner.WaitForErr("night ended: done");
+  Stop(planner);
+  EXPECT_EQ(box.Read("started"), "a\n");
+}
+
+TEST_P(Recurring, StepThatWasPrunedBeforeItsChainSawItEndIsDone) {
+  box.Write("night.toml",
+            "step.a = {command = './gated a'}\nstep.b = {command = './note b', after = 'a'}");
+  const Words run = {"run", "night.toml", "--once", "monday"};
+  {
+    const Process killed = box.Start(run);
+    box.WaitForStarts(1);
+    killed.Signal(SIGSTOP);
+    box.OpenGate();
+    PruneOnceDone("2");
+  }
+  const Exit exit = box.Run(run);
+  EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_EQ(box.Read("started") + box.Read("log"), "a\nb\n");
 }
 
 TEST_F(PlannerService, PruneRaisesTheEventOfARunThatCouldNot) {
