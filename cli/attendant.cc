@@ -73,6 +73,10 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
   try {
     end = escort_.follow ? escort_.follow(client, access, run, follow) : follow();
   } catch (const Error& error) {
+    if (escort_.outlasts && escort_.outlasts(error)) {
+      interrupts_.Aim({}, 0);
+      throw;
+    }
     console_.Say(error.what());
     console_.Say(fmt::format("{} is unfinished; to go on: {}", RunLabel(run.status()),
                              CommandFor("resume", id, arguments_)));

@@ -23,6 +23,8 @@ struct Escort {
   std::function<FollowEnd(Client&, const Access&, const pb::Run&,
                           const std::function<FollowEnd()>&)>
       follow;
+  // Whether an Error from `follow` is left to the caller of Attend, who will go on with the run.
+  std::function<bool(const Error&)> outlasts;
 };
 
 // What `run` and `resume` share: it sees a run through, and says how it ended and how to go on.

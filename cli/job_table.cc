@@ -332,7 +332,8 @@ std::vector<JobOption> DispatchOptions() {
       {{"priority", "N", "runs with a higher number go first (default: 0)"}, SetPriority},
       {{"prefetch", "TIME", "work that a worker may hold ahead; 0 for none (default: 50ms)"},
        SetPrefetch},
-      {{"wait", "TIME", "how long to wait for a worker or a lost broker (default: 1h)"},
+      {{"wait", "TIME",
+        "how long to wait for a worker, a lost broker or the database of --follow (default: 1h)"},
        [](Given g, pb::Job& j) { j.mutable_dispatch()->set_wait_ms(g.Milliseconds()); }},
   };
 }

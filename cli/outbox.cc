@@ -9,6 +9,7 @@
 #include "client/run_text.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "planner/source/database_lost.h"
 
 namespace ballast {
 namespace {
@@ -59,35 +60,83 @@ class Drainer {
         attendant_(arguments, !FleetAccess(arguments)),
         passes_(arguments, job, *outbox_, attendant_) {
     KeepOutbox(arguments, job, *outbox_, attendant_.console());
-    attendant_.set_escort(MarkingEscort(outbox_, attendant_.console(), &last_));
+    Escort escort = MarkingEscort(outbox_, attendant_.console(), &last_);
+    if (job.outbox().follow()) {
+      escort.outlasts = [](const Error& error) {
+        return dynamic_cast<const DatabaseLost*>(&error) != nullptr;
+      };
+    }
+    attendant_.set_escort(std::move(escort));
   }
 
   ExitCode PassOnce(const PlanRunner& run_plan) { return run_plan(attendant_, Select()); }
 
   ExitCode KeepPassing(const PlanRunner& run_plan) {
-    uint32_t last_done = 0;
     while (!attendant_.interruption()) {
-      std::unique_ptr<Plan> plan = Select();
-      if (plan->summary().packets() == 0) {
-        attendant_.Rest(kOutboxPoll);
-        continue;
-      }
-      last_.reset();
-      const ExitCode code = run_plan(attendant_, std::move(plan));
-      // Failed rows are held back. All else that ends a pass early would end the next one too.
-      if (!last_ || last_->mode() > pb::MODE_PAUSED)
-        return attendant_.interruption().value_or(code);
-      setting_.reset();
-      if (!IsSettled(*last_)) {
-        passes_.Add(last_->id());
-      } else if (const uint32_t older = std::exchange(last_done, last_->id()); older != 0) {
-        passes_.Prune(older);
+      try {
+        if (outage_ && !Reconnect()) continue;
+        if (const std::optional<ExitCode> end = PassOrRest(run_plan)) return *end;
+      } catch (const DatabaseLost& lost) {
+        AwaitDatabase(lost, ExitCode::kUnfinished);
       }
     }
     return *attendant_.interruption();
   }
 
  private:
+  struct Outage {
+    Instant since;
+    std::string cause;  // The last that was said.
+  };
+
+  // Returns the exit code if no further pass is to be made.
+  std::optional<ExitCode> PassOrRest(const PlanRunner& run_plan) {
+    std::unique_ptr<Plan> plan = Select();
+    if (std::exchange(outage_, std::nullopt)) attendant_.console().Say("the database is back");
+    if (plan->summary().packets() == 0) {
+      attendant_.Rest(kOutboxPoll);
+      return std::nullopt;
+    }
+    last_.reset();
+    const ExitCode code = run_plan(attendant_, std::move(plan));
+    // Failed rows are held back. All else that ends a pass early would end the next one too.
+    if (!last_ || last_->mode() > pb::MODE_PAUSED) return attendant_.interruption().value_or(code);
+    setting_.reset();
+    if (!IsSettled(*last_)) {
+      passes_.Add(last_->id());
+    } else if (const uint32_t older = std::exchange(last_done_, last_->id()); older != 0) {
+      passes_.Prune(older);
+    }
+    return std::nullopt;
+  }
+
+  // Rests before the next try, or throws with `code` once --wait is over.
+  void AwaitDatabase(const Error& cause, ExitCode code) {
+    outbox_->Disconnect();  // A server that shuts down may be waiting for this.
+    if (!outage_) outage_ = Outage{.since = Clock::now()};
+    const Duration left = outage_->since + PatienceOf(job_.dispatch()) - Clock::now();
+    if (left <= Duration::zero()) throw Error(cause.what(), code);
+    if (std::exchange(outage_->cause, cause.what()) != cause.what()) {
+      attendant_.console().Say(
+          fmt::format("{}; trying again for up to {}", cause.what(),
+                      HumanSeconds(std::chrono::duration<double>(left).count())));
+    }
+    attendant_.Rest(kOutboxPoll);
+  }
+
+  // False while the lock is held: by a drainer that came between, or by our own lost session.
+  bool Reconnect() {
+    try {
+      outbox_->Connect();
+    } catch (const Error& error) {
+      if (error.code() != ExitCode::kAlreadyRunning) throw;
+      AwaitDatabase(error, error.code());
+      return false;
+    }
+    passes_.Search();
+    return true;
+  }
+
   std::unique_ptr<Plan> Select() {
     outbox_->CheckLock();
     Hold hold = passes_.Settle();
@@ -110,6 +159,8 @@ class Drainer {
   OpenPasses passes_;
   std::optional<PlanSetting> setting_;  // Kept through empty passes.
   uint64_t held_rows_ = 0;
+  uint32_t last_done_ = 0;
+  std::optional<Outage> outage_;  // From the loss of the database until a selection works again.
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "client/run_text.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "planner/source/database_lost.h"
 
 namespace ballast {
 namespace {
@@ -61,6 +62,11 @@ class MarkingThread {
   std::thread thread_;
 };
 
+std::string WithRemedy(const Error& failed_mark, const pb::RunStatus& pass) {
+  return fmt::format("{}; the next pass marks what {} has done, and does not send it again",
+                     failed_mark.what(), RunLabel(pass));
+}
+
 bool LeavesNothingToRemember(const pb::RunStatus& status) {
   return AtRest(status.state()) && status.packets_waiting() == 0 &&
          status.counts().failed() + status.counts().in_doubt() == 0;
@@ -108,10 +114,10 @@ void PassMarker::MarkFeed(const pb::Feed& feed) {
   size_t missed = 0;
   try {
     missed = outbox_.Mark(ids);
+  } catch (const DatabaseLost& lost) {
+    throw DatabaseLost(WithRemedy(lost, status()), ExitCode::kUnfinished);
   } catch (const Error& error) {
-    throw Error(fmt::format("{}; the next pass marks what {} has done, and does not send it again",
-                            error.what(), RunLabel(status())),
-                ExitCode::kUnfinished);
+    throw Error(WithRemedy(error, status()), ExitCode::kUnfinished);
   }
   marking_.set_pages(pages_read_);
   marking_.set_seconds(marking_.seconds() +

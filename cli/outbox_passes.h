@@ -10,11 +10,14 @@
 namespace ballast {
 
 // The earlier passes of an outbox that are not settled, on the fleet or in local state. Whoever has
-// the outbox's lock is the only one to add to them, so they are searched for once.
+// the outbox's lock is the only one to add to them, so they are searched for once each time it is
+// taken.
 class OpenPasses {
  public:
   OpenPasses(const Arguments& arguments, const pb::Job& job, Outbox& outbox, Attendant& attendant);
 
+  // The constructor does this too.
+  void Search();
   void Add(uint32_t run) { passes_.try_emplace(run); }
 
   // Sees each to its end, takes over what it has not started, and marks what it has done. Returns
@@ -33,7 +36,6 @@ class OpenPasses {
     Hold hold;
   };
 
-  void Search();
   std::optional<pb::RunStatus> StatusOf(uint32_t run);
   // These two return nothing while the pass has yet to come to rest.
   std::optional<Standing> TrySettle(uint32_t run);

@@ -59,20 +59,29 @@ std::string WithoutPassword(std::string url) {
 }  // namespace
 
 Outbox::Outbox(pb::Job job) : job_(std::move(job)) {
-  const std::string& mark = job_.outbox().mark();
-  if (!StatementUses(mark, kIdParameter)) {
+  if (!StatementUses(job_.outbox().mark(), kIdParameter)) {
     Fail("--mark must use :id, or it would mark rows that were never sent");
   }
+  Connect();
+}
+
+void Outbox::Connect() {
   const auto [is_sqlite, place] = AddressOfDatabase(job_.selection());
-  database_ = is_sqlite ? OpenSqliteOutbox(place, job_) : OpenPostgresOutbox(place, job_);
-  const std::string identity = database_->Identity();
-  digests_ = {DigestOfStatement(identity, mark, job_),
+  auto database = is_sqlite ? OpenSqliteOutbox(place, job_) : OpenPostgresOutbox(place, job_);
+  const std::string identity = database->Identity();
+  if (!identity_.empty() && identity != identity_) {
+    throw Error("--db now leads to another database, of which it is not known what has been sent",
+                ExitCode::kUnfinished);
+  }
+  identity_ = identity;
+  digests_ = {DigestOfStatement(identity, job_.outbox().mark(), job_),
               DigestOfStatement(identity, job_.selection().query(), job_)};
   for (const uint64_t digest : digests_) {
-    if (database_->TryLock(digest)) continue;
+    if (database->TryLock(digest)) continue;
     throw Error("this outbox is already being drained, by a job with the same --mark or --query",
                 ExitCode::kAlreadyRunning);
   }
+  database_ = std::move(database);
 }
 
 bool Outbox::IsKnownBy(const pb::Marking& marking) const {

@@ -31,6 +31,11 @@ class Outbox {
   // Throws an Error if the right to drain is gone.
   void CheckLock() { database_->CheckLocks(); }
 
+  // Gives up the connection and the right to drain. Nothing else works until Connect has taken them
+  // again, which throws as the constructor does, and if the database is not the same.
+  void Disconnect() { database_.reset(); }
+  void Connect();
+
   struct Pass {
     std::unique_ptr<Plan> plan;
     uint64_t held_rows = 0;
@@ -45,6 +50,7 @@ class Outbox {
  private:
   pb::Job job_;
   std::unique_ptr<OutboxDatabase> database_;
+  std::string identity_;
   std::array<uint64_t, 2> digests_{};
   absl::flat_hash_set<std::string> just_marked_;
 };

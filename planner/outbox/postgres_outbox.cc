@@ -14,10 +14,13 @@ constexpr std::string_view kMarkFailed = "the mark failed";
 class PostgresOutbox : public OutboxDatabase {
  public:
   PostgresOutbox(const std::string& url, const pb::Job& job) : connection_(url) {
-    // Without keep-alives, the lock of a host that lost power would last for hours.
+    // Without keep-alives, the lock of a host that lost power would last for hours. Without a
+    // synchronous commit, a crash of the server would undo marks that the broker takes for done.
     connection_.Execute(
         fmt::format("SET lock_timeout = '{0}s'; SET tcp_keepalives_idle = {0}; "
-                    "SET tcp_keepalives_interval = {0}; SET tcp_keepalives_count = 3",
+                    "SET tcp_keepalives_interval = {0}; SET tcp_keepalives_count = 3; "
+                    "SELECT set_config('synchronous_commit', 'on', false) "
+                    "WHERE current_setting('synchronous_commit') = 'off'",
                     kDatabaseWait.count()),
         "cannot set up the PostgreSQL session");
     const NumberedQuery mark = NumberParameters(job.outbox().mark());

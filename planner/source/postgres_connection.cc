@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "planner/source/database_lost.h"
 
 namespace ballast {
 namespace {
@@ -51,7 +52,12 @@ void PostgresConnection::FailTo(std::string_view what, const PGresult* result) c
       absl::StrJoin(absl::StrSplit(lines, absl::ByAnyChar(" \t\n"), absl::SkipEmpty()), " ");
   const char* password = PQpass(connection_.get());
   if (password != nullptr && *password != '\0') absl::StrReplaceAll({{password, "***"}}, &cause);
-  Fail("{}: {}", what, Printable(cause));
+  const std::string text = fmt::format("{}: {}", what, Printable(cause));
+  // Only the server's own errors have a state, and those of class 57P come before it hangs up.
+  // PQstatus does not tell: it stays good after a write has failed.
+  const char* state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+  if (state == nullptr || std::string_view(state).starts_with("57P")) throw DatabaseLost(text);
+  throw Error(text);
 }
 
 }  // namespace ballast

@@ -26,7 +26,7 @@ class PostgresConnection {
   // Runs SQL of our own. `what` begins the Error if it fails.
   PostgresOwned<PGresult> Execute(const std::string& sql, std::string_view what) const;
 
-  // With the cause that `result` gives, or else the connection.
+  // With the cause that `result` gives, or else the connection. A DatabaseLost if that is gone.
   [[noreturn]] void FailTo(std::string_view what, const PGresult* result = nullptr) const;
 
  private:

@@ -139,6 +139,54 @@ TEST_F(SqliteOutbox, AMisspeltRejectedPointerMarksNothing) {
   EXPECT_EQ(Unmarked(), Words({"a", "b"}));
 }
 
+TEST_F(SqliteOutbox, ACoprocessGetsRowsAndOnlyWhatItAcceptsIsMarked) {
+  box.Write("accept.py", R"(
+import json, os, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    key = request["keys"][0]
+    if os.path.exists("crash-" + key): sys.exit(1)
+    ids = "".join(f"{row['id']}\n" for row in request["rows"])
+    reply = {"packet": request["packet"], "ok": not os.path.exists("bad-" + key), "output": ids}
+    print(json.dumps(reply), flush=True))");
+  const Words pass =
+      PassOver("sqlite:shop.db") + Words{"--coprocess", "--rows",  "--packet-items", "1", "-j", "1",
+                                         "--",          "python3", "accept.py"};
+  Add({"a", "b", "c", "d", "a"});
+  box.Write("bad-b", "");
+  box.Write("crash-c", "");
+  const Exit first = box.Run(pass);
+  EXPECT_TRUE(first.code == 1 && first.out == "1\n5\n4\n") << first;
+  Add({"b", "d"});
+  EXPECT_EQ(box.Run(pass).out, "7\n");
+  EXPECT_EQ(Unmarked(), Words({"b", "c", "b"}));
+
+  Remove("bad-b");
+  Remove("crash-c");
+  EXPECT_EQ(Sorted(Lines(box.Run({"resume", "1", "--retry", "failed"}).out)), Words({"2", "3"}));
+  EXPECT_EQ(box.Run(pass).out, "6\n");
+  EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
+}
+
+TEST_F(SqliteOutbox, ARowIsMarkedOnlyAfterItsLastStage) {
+  box.Script("store", "read key; [ ! -e \"full-$key\" ] && echo \"$key\" >>stored");
+  const Words pass =
+      PassOver("sqlite:shop.db") +
+      Words{"--read", "./send {}", "--write", "./store", "-j", "1", "--", "echo", "{}"};
+  Add({"a", "b", "c"});
+  box.Write("bad-a", "");
+  box.Write("full-b", "");
+  EXPECT_EQ(box.Run(pass).code, 1);
+  EXPECT_EQ(Unmarked(), Words({"a", "b"}));
+  Remove("bad-a");
+  Remove("full-b");
+  EXPECT_EQ(box.Run(pass).code, 0);
+  EXPECT_EQ(box.Read("stored"), "c\n");
+  EXPECT_EQ(box.Run({"resume", "1", "--retry", "failed"}).code, 0);
+  EXPECT_EQ(Sorted(Lines(box.Read("stored"))), Words({"a", "b", "c"}));
+  EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
+}
+
 TEST_F(SqliteOutbox, AKeyDoesNotOvertakeAFailedOneOfItsUnit) {
   Add({"a1", "a2", "a3"});
   box.Write("bad-a2", "");
@@ -352,8 +400,10 @@ TEST(PostgresOutbox, DrainsWhileRowsArriveAndEveryPartIsKilled) {
   EXPECT_EQ(delivered, Sorted(Numbers(rows)));
 
   postgres.Run("select pg_terminate_backend(pid) from pg_locks where locktype = 'advisory'");
+  planner->WaitForErr("the database is back");
+  planner->Signal(SIGTERM);
   const Exit end = planner->Wait();
-  EXPECT_NE(end.code, 0);
+  EXPECT_EQ(end.code, 143);
   EXPECT_FALSE(Says(end, Postgres::kPassword));
   EXPECT_EQ(box.Shell(fmt::format("grep -r {} .", Postgres::kPassword)).code, 1);
 }
@@ -376,6 +426,108 @@ TEST(PostgresOutbox, AFailingMarkIsUndoneWholeAndResumeMarksThroughAVariable) {
   EXPECT_EQ(first.out + second.out, "1\n");
   EXPECT_EQ(postgres.Run("select count(*) from outbox where sent = 0"), "0\n");
   EXPECT_EQ(box.Shell(fmt::format("grep -r {} .", Postgres::kPassword)).code, 1);
+}
+
+// --follow over a server that is restarted, embedded and on a fleet.
+class FollowedOutbox : public testing::TestWithParam<bool> {
+ protected:
+  FollowedOutbox() {
+    postgres.Run(
+        "create table outbox (id serial primary key, key text, family text, sent int default 0)");
+    if (!GetParam()) return;
+    fleet.emplace(box);
+    fleet->AddWorker("w", {"--slots", "1"});
+    box.environment = {"BALLAST_ACCESS=" + fleet->client_access()};
+  }
+
+  Words Pass(const Words& options) const {
+    return PassOver(postgres.Url()) + options + Words{"-j", "1", "--", box.GatedProgram(), "{}"};
+  }
+  void Add(const std::string& keys) const {
+    postgres.Run("insert into outbox (key) values " + keys);
+  }
+  void AwaitMarks(const std::string& marks) const {
+    WaitUntil("the marks are " + marks, [&] {
+      return postgres.Run("select string_agg(sent::text, '' order by id) from outbox") ==
+             marks + "\n";
+    });
+  }
+
+  Postgres postgres;
+  Sandbox box;
+  std::optional<Fleet> fleet;
+};
+
+INSTANTIATE_TEST_SUITE_P(, FollowedOutbox, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Fleet" : "Embedded"; });
+
+TEST_P(FollowedOutbox, RidesThroughRestartsInAPassAndBetweenPasses) {
+  Add("('a'), ('b'), ('c')");
+  Process follow = box.Start(Pass({"--follow"}));
+  box.WaitForStarts(1);
+  postgres.Stop(SIGQUIT);
+  box.OpenGate();
+  follow.WaitForErr("cannot connect to PostgreSQL");
+  postgres.Start();
+  AwaitMarks("111");
+
+  postgres.Stop(SIGINT);
+  postgres.Start();
+  Add("('d')");
+  AwaitMarks("1111");
+  EXPECT_EQ(box.Run(Pass({})).code, 75);
+  follow.Signal(SIGTERM);
+  const Exit exit = follow.Wait();
+  EXPECT_EQ(exit.code, 143) << exit;
+  EXPECT_EQ(box.Read("started"), "a\nb\nc\nd\n");
+  EXPECT_EQ(exit.out, "a\nb\nc\nd\n");
+}
+
+TEST_P(FollowedOutbox, WaitsForADrainerThatCameBetweenAndHoldsBackWhatThatLeft) {
+  box.OpenGate();
+  Add("('a')");
+  Process follow = box.Start(Pass({"--follow"}));
+  follow.WaitForErr("run 1 done");
+  follow.Signal(SIGSTOP);
+  postgres.Stop(SIGQUIT);
+  postgres.Start();
+  Add("('b')");
+  Process other = box.Start(
+      PassOver(postgres.Url()) +
+      Words{"--",
+            box.Script("fail", "cat >>started; until [ -e end ]; do sleep 0.02; done; false")});
+  box.WaitForStarts(2);
+  follow.Signal(SIGCONT);
+  follow.WaitForErr("already being drained");
+  box.Write("end", "");
+  EXPECT_EQ(other.Wait().code, 1);
+  follow.WaitForErr("holding back 1 row");
+  EXPECT_EQ(box.Read("started"), "a\nb\n");
+}
+
+TEST_P(FollowedOutbox, GivesUpAfterItsWait) {
+  box.OpenGate();
+  Add("('a')");
+  Process follow = box.Start(Pass({"--follow", "--wait", "2s"}));
+  AwaitMarks("1");
+  postgres.Stop(SIGINT);
+  const Exit exit = follow.Wait();
+  EXPECT_TRUE(exit.code == 3 && Says(exit, "trying again")) << exit;
+}
+
+TEST(PostgresOutbox, MarksSurviveACrashOfAServerThatCommitsLazily) {
+  Postgres postgres;
+  postgres.Run(
+      "create table outbox (id serial primary key, key int, family int, sent int default 0);"
+      "insert into outbox (key) values (1)");
+  postgres.Run("alter system set synchronous_commit = off");
+  postgres.Run("alter system set wal_writer_delay = '10s'");
+  postgres.Stop(SIGINT);
+  postgres.Start();
+  EXPECT_EQ(Sandbox().Run(PassOver(postgres.Url()) + Words{"--", "true"}).code, 0);
+  postgres.Stop(SIGQUIT);
+  postgres.Start();
+  EXPECT_EQ(postgres.Run("select sent from outbox"), "1\n");
 }
 
 // The guide quotes what its demo prints.

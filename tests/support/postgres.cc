@@ -46,6 +46,10 @@ Postgres::Postgres() : programs_(PostgresPrograms()) {
                                      "--username=tester", "--auth=scram-sha-256", "--no-locale",
                                      "--encoding=UTF8", "--pwfile=" + password_file}),
                        folder_.path());
+  Start();
+}
+
+void Postgres::Start() {
   server_.emplace(AsServerUser({programs_ / "postgres", "-D", "data", "-F", "-k", folder_.path(),
                                 "-p", "5432", "-c", "listen_addresses="}),
                   folder_.path(), Words{}, "");
@@ -53,8 +57,10 @@ Postgres::Postgres() : programs_(PostgresPrograms()) {
 }
 
 // An immediate shutdown, which unlike SIGKILL also ends the server's children and frees its memory.
-Postgres::~Postgres() {
-  server_->Signal(SIGQUIT);
+Postgres::~Postgres() { Stop(SIGQUIT); }
+
+void Postgres::Stop(int signal) {
+  server_->Signal(signal);
   server_->Wait();
 }
 

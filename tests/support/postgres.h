@@ -18,6 +18,10 @@ class Postgres {
   Postgres();
   ~Postgres();
 
+  // SIGINT is a fast shutdown. SIGQUIT is an immediate one, which is like a crash.
+  void Stop(int signal);
+  void Start();
+
   std::string Url(std::string_view password = kPassword) const;
 
   // Runs statements through psql and returns their rows, with | between values. Throws if one

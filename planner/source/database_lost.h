@@ -1,0 +1,13 @@
+#pragma once
+
+#include "common/error.h"
+
+namespace ballast {
+
+// A database server cannot be reached, or has ended the connection. A new one may work.
+class DatabaseLost : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace ballast
