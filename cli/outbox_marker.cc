@@ -113,7 +113,7 @@ void PassMarker::MarkFeed(const pb::Feed& feed) {
   const Instant start = Clock::now();
   size_t missed = 0;
   try {
-    missed = outbox_.Mark(ids);
+    missed = outbox_.Mark(std::move(ids));
   } catch (const DatabaseLost& lost) {
     throw DatabaseLost(WithRemedy(lost, status()), ExitCode::kUnfinished);
   } catch (const Error& error) {

@@ -65,7 +65,7 @@ inline constexpr size_t kKeysShownOfFailure = 10;
 inline constexpr uint32_t kMaxListedRuns = 10'000;
 
 // Outboxes.
-inline constexpr size_t kMarksPerTransaction = 2000;
+inline constexpr size_t kMarksPerTransaction = 20'000;
 inline constexpr std::chrono::milliseconds kMarkInterval{100};  // While a pass runs.
 inline constexpr std::chrono::milliseconds kOutboxPoll{500};    // After an empty pass of --follow.
 

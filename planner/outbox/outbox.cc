@@ -110,11 +110,16 @@ Outbox::Pass Outbox::Select(PlanSetting setting, Hold hold) {
   }
 }
 
-size_t Outbox::Mark(std::span<const std::string> ids) {
+size_t Outbox::Mark(std::vector<std::string> ids) {
+  // A packet's rows lie all over the table. In the order of packets, each transaction would rewrite
+  // a page for every row. Shorter ids go first, which is the order of numbers.
+  std::ranges::stable_sort(ids, [](const std::string& left, const std::string& right) {
+    return left.size() != right.size() ? left.size() < right.size() : left < right;
+  });
   size_t missed = 0;
   for (size_t first = 0; first < ids.size(); first += kMarksPerTransaction) {
-    missed +=
-        database_->Mark(ids.subspan(first, std::min(kMarksPerTransaction, ids.size() - first)));
+    missed += database_->Mark(
+        std::span(ids).subspan(first, std::min(kMarksPerTransaction, ids.size() - first)));
   }
   // SQLite gives the id of a deleted row to the next new one.
   const bool deleted =

@@ -4,8 +4,8 @@
 
 #include <array>
 #include <memory>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "planner/outbox/database.h"
 #include "planner/outbox/hold.h"
@@ -44,8 +44,9 @@ class Outbox {
   // since the last call is selected again.
   Pass Select(PlanSetting setting, Hold hold);
 
-  // In transactions of at most kMarksPerTransaction. Returns how many ids changed no row.
-  size_t Mark(std::span<const std::string> ids);
+  // In the order of the ids, in transactions of at most kMarksPerTransaction. Returns how many ids
+  // changed no row.
+  size_t Mark(std::vector<std::string> ids);
 
  private:
   pb::Job job_;

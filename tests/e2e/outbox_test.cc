@@ -187,6 +187,15 @@ TEST_F(SqliteOutbox, ARowIsMarkedOnlyAfterItsLastStage) {
   EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
 }
 
+TEST_F(SqliteOutbox, RowsAreMarkedInTheOrderOfTheTable) {
+  Add(Numbers(12));
+  Sql("create table marks (id)");
+  box.Run({"run", "--db", "sqlite:shop.db", "--query", "select id from outbox order by id desc",
+           "--key", "id", "--id", "id", "--mark", "insert into marks values (:id)", "--packets",
+           "1", "--", "true"});
+  EXPECT_EQ(Lines(Sql("select id from marks order by rowid")), Numbers(12));
+}
+
 TEST_F(SqliteOutbox, AKeyDoesNotOvertakeAFailedOneOfItsUnit) {
   Add({"a1", "a2", "a3"});
   box.Write("bad-a2", "");
@@ -412,13 +421,13 @@ TEST(PostgresOutbox, AFailingMarkIsUndoneWholeAndResumeMarksThroughAVariable) {
   const Postgres postgres;
   postgres.Run(
       "create table outbox (id serial primary key, key int, family int, sent int default 0);"
-      "insert into outbox (key) select 1 from generate_series(1, 5000);"
-      "alter table outbox add constraint frozen check (sent = 0 or id <> 2500)");
+      "insert into outbox (key) select 1 from generate_series(1, 25000);"
+      "alter table outbox add constraint frozen check (sent = 0 or id <> 22500)");
   Sandbox box;
   box.environment = {"SHOP=" + postgres.Url()};
   const Exit first = box.Run(PassOver("${SHOP}") + Words{"--", "echo", "{}"});
   EXPECT_TRUE(first.code == 3 && Says(first, "frozen")) << first;
-  EXPECT_EQ(postgres.Run("select count(*) from outbox where sent > 0"), "2000\n");
+  EXPECT_EQ(postgres.Run("select count(*) from outbox where sent > 0"), "20000\n");
 
   postgres.Run("alter table outbox drop constraint frozen");
   const Exit second = box.Run({"resume"});
