@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ballast {
 
@@ -26,8 +27,8 @@ class OutboxDatabase {
   // Throws if the locks are gone.
   virtual void CheckLocks() = 0;
 
-  // In one transaction. Returns for how many of the ids the statement changed no row.
-  virtual size_t Mark(std::span<const std::string> ids) = 0;
+  // In one transaction. Returns the ids for which the statement changed no row.
+  virtual std::vector<std::string> Mark(std::span<const std::string> ids) = 0;
 };
 
 // The parameter of --mark that stands for a row's id.

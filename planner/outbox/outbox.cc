@@ -90,12 +90,20 @@ bool Outbox::IsKnownBy(const pb::Marking& marking) const {
 
 Outbox::Pass Outbox::Select(PlanSetting setting, Hold hold) {
   const absl::flat_hash_set<std::string> marked = std::exchange(just_marked_, {});
+  const absl::flat_hash_set<std::string> missed = std::exchange(just_missed_, {});
   while (true) {
     HoldFilter filter(hold);
     absl::flat_hash_set<std::string> unseen = marked;
     setting.admit = [&](const Row& row) {
-      const std::string_view id = row.values[kIdRole];
-      unseen.erase(absl::string_view(id.data(), id.size()));
+      const absl::string_view id(row.values[kIdRole].data(), row.values[kIdRole].size());
+      if (missed.contains(id)) {
+        throw Error(
+            fmt::format("--query still selects the id {}, for which --mark changed no row and "
+                        "which --follow would send for ever: make the two agree",
+                        Quoted(row.values[kIdRole])),
+            ExitCode::kUnfinished);
+      }
+      unseen.erase(id);
       return filter.Admits(row);
     };
     auto plan = std::make_unique<Plan>(job_, setting);
@@ -118,8 +126,10 @@ size_t Outbox::Mark(std::vector<std::string> ids) {
   });
   size_t missed = 0;
   for (size_t first = 0; first < ids.size(); first += kMarksPerTransaction) {
-    missed += database_->Mark(
+    const std::vector<std::string> unchanged = database_->Mark(
         std::span(ids).subspan(first, std::min(kMarksPerTransaction, ids.size() - first)));
+    missed += unchanged.size();
+    if (job_.outbox().follow()) just_missed_.insert(unchanged.begin(), unchanged.end());
   }
   // SQLite gives the id of a deleted row to the next new one.
   const bool deleted =

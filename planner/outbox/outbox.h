@@ -41,7 +41,7 @@ class Outbox {
     uint64_t held_rows = 0;
   };
   // Plans the rows that are not held back. Under --follow, throws an Error if all that was marked
-  // since the last call is selected again.
+  // since the last call is selected again, or any id whose mark changed no row.
   Pass Select(PlanSetting setting, Hold hold);
 
   // In the order of the ids, in transactions of at most kMarksPerTransaction. Returns how many ids
@@ -54,6 +54,7 @@ class Outbox {
   std::string identity_;
   std::array<uint64_t, 2> digests_{};
   absl::flat_hash_set<std::string> just_marked_;
+  absl::flat_hash_set<std::string> just_missed_;
 };
 
 // What it takes to open the job's outbox again, from any folder. Variables stay unexpanded, and a

@@ -51,7 +51,7 @@ class PostgresOutbox : public OutboxDatabase {
   void CheckLocks() override { connection_.Execute("SELECT", "the lock on the outbox is lost"); }
 
   // A pipeline is one round trip, and up to its sync it is one transaction.
-  size_t Mark(std::span<const std::string> ids) override {
+  std::vector<std::string> Mark(std::span<const std::string> ids) override {
     PGconn* connection = connection_.get();
     Require(PQenterPipelineMode(connection));
     for (const std::string& id : ids) {
@@ -60,10 +60,10 @@ class PostgresOutbox : public OutboxDatabase {
                                   nullptr, 0));
     }
     Require(PQpipelineSync(connection));
-    size_t missed = 0;
-    for (size_t left = ids.size(); left > 0; --left) {
+    std::vector<std::string> missed;
+    for (const std::string& id : ids) {
       const PostgresOwned<PGresult> result = NextResult();
-      if (std::string_view(PQcmdTuples(result.get())) == "0") ++missed;
+      if (std::string_view(PQcmdTuples(result.get())) == "0") missed.push_back(id);
       const PostgresOwned<PGresult> end_of_statement(PQgetResult(connection));
     }
     NextResult();  // Of the sync, and so of the commit.

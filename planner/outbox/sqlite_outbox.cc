@@ -51,11 +51,13 @@ class SqliteOutbox : public OutboxDatabase {
     if (moved != 0) Fail("{} was moved or replaced while it was drained", Printable(path_));
   }
 
-  size_t Mark(std::span<const std::string> ids) override {
+  std::vector<std::string> Mark(std::span<const std::string> ids) override {
     Execute("BEGIN IMMEDIATE");
     try {
-      size_t missed = 0;
-      for (const std::string& id : ids) missed += MarkOne(id) ? 0 : 1;
+      std::vector<std::string> missed;
+      for (const std::string& id : ids) {
+        if (!MarkOne(id)) missed.push_back(id);
+      }
       Execute("COMMIT");
       return missed;
     } catch (const Error&) {

@@ -266,6 +266,13 @@ TEST_F(SqliteOutbox, FollowEndsWhenTheMarkHasNoEffect) {
   EXPECT_EQ(Sent(), Words({"a"}));
 }
 
+TEST_F(SqliteOutbox, FollowSendsNoRowTwiceThatTheMarkMisses) {
+  Add({"a", "b"});
+  const Exit exit = box.Run(Pass({"--follow"}, kOutboxMark + std::string(" and key = 'a'")));
+  EXPECT_TRUE(exit.code == 3 && Says(exit, "still selects")) << exit;
+  EXPECT_EQ(Sent(), Words({"a", "b"}));
+}
+
 TEST_F(SqliteOutbox, MessageTypesInBothStatementsAreDrainedSideBySide) {
   Add({"a", "b"});
   box.Write("slow-a", "");
