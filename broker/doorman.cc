@@ -43,6 +43,21 @@ Doorman::Doorman(Path folder)
   }
   socket_.set(zmq::sockopt::linger, 0);
   socket_.bind("inproc://zeromq.zap.01");
+  thread_ = std::thread([this] { Serve(); });
+}
+
+Doorman::~Doorman() {
+  stop_.Ring();
+  thread_.join();
+}
+
+void Doorman::Serve() {
+  std::array<zmq_pollitem_t, 2> items = {{{.socket = socket_.handle(), .events = ZMQ_POLLIN},
+                                          {.fd = stop_.descriptor(), .events = ZMQ_POLLIN}}};
+  while (items[1].revents == 0) {
+    Answer();
+    zmq_poll(items.data(), items.size(), -1);
+  }
 }
 
 void Doorman::Guard(zmq::socket_t& socket) const {

@@ -70,6 +70,7 @@ RunId RunStore::Seal(const pb::Seal& seal, Now now) {
   for (const uint64_t digest : definition.outbox())
     book.status.mutable_marking()->add_outbox(digest);
   book.status.set_file_owed(!definition.delivery().output().empty());
+  book.status.set_followed(definition.followed());
   book.status.set_started_us(now.unix_us);
   book.must_store = true;
   scheduler_.Open(id, definition, std::move(ledger), now.steady);

@@ -188,15 +188,12 @@ void Server::Run() {
   State& state = *state_;
   std::vector<zmq_pollitem_t> items = {{.socket = state.socket.handle(), .events = ZMQ_POLLIN},
                                        {.fd = state.wakeup.descriptor(), .events = ZMQ_POLLIN}};
-  if (state.doorman)
-    items.push_back({.socket = state.doorman->socket().handle(), .events = ZMQ_POLLIN});
   const Broker::Send send = [&](const std::string& route, const pb::FromBroker& message) {
     state.Send(route, message);
   };
   Instant next_housekeeping;
   while (!state.stopped) {
     const Now now = ReadClocks();
-    if (state.doorman && items.back().revents != 0) state.doorman->Answer();
     state.ReceiveAll(now);
     const Instant wake = std::min(state.broker->EndTurn(now, send), now.steady + kLongestSleep);
     if (items[1].revents != 0) state.AnswerScrape(now.steady);

@@ -36,6 +36,7 @@ class Follower {
     if (writer_) GuardOutput([&] { CloseWriter(); });
     if (!file.empty()) GuardOutput([&] { WriteFile(file); });
     client_.Settle();
+    end_.status.set_delivered_pages(std::max(end_.status.delivered_pages(), stored_.pages));
     if (end_.status.state() != pb::RUN_REFUSED) ShowUnableWorkers();
     return end_;
   }
@@ -137,6 +138,8 @@ class Follower {
   // Written only now, so that a run that is killed leaves no half of it behind.
   void WriteFile(const std::string& name) {
     if (end_.status.state() != pb::RUN_DONE || end_.status.output_dropped()) return;
+    // Once is enough: by now the file may be that of a later run.
+    if (end_.status.delivered_pages() > 0 && std::filesystem::exists(name)) return;
     pb::Run whole = reader_.run();
     *whole.mutable_status() = end_.status;
     RunReader reader(client_, std::move(whole));

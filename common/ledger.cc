@@ -38,8 +38,9 @@ uint8_t Ledger::Summary(const std::vector<uint8_t>& marks) {
 void Ledger::Add(const pb::Chunk& chunk) {
   Check(chunk.first() == packets());
   for (const pb::Packet& packet : chunk.packets()) {
-    packets_.push_back({float(std::min(packet.weight(), kHeaviestFloat)), packet.items(), kWanted});
-    weight_ += packets_.back().weight;
+    const auto weight = float(std::min(packet.weight(), kHeaviestFloat));
+    *packets_.Extend(1) = {weight, packet.items(), kWanted};
+    weight_ += weight;
     Tally(PacketIndex{packets() - 1}, +1);
   }
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "common/huge_vector.h"
 #include "common/ids.h"
 #include "common/lease_table.h"
 #include "schemas/log.pb.h"
@@ -113,7 +114,7 @@ class Ledger {
   void Remark(PacketIndex index, bool held, bool per_item, Rule rule);
   void Complete(PacketIndex index);
 
-  std::vector<Packet> packets_;
+  HugeVector<Packet> packets_;
   absl::flat_hash_map<PacketIndex, Detail> details_;
   LeaseTable<Lease> leases_;
   std::vector<uint64_t> change_tokens_;
@@ -141,13 +142,18 @@ inline bool IsWhollyDone(const pb::RunStatus& status) {
 inline bool AwaitsFile(const pb::RunStatus& status) {
   return IsWhollyDone(status) && status.file_owed();
 }
+// Whether the client that followed it has failed, or died, with output left to write.
+inline bool AwaitsStdout(const pb::RunStatus& status) {
+  return status.state() == pb::RUN_DONE && status.followed() &&
+         status.delivered_pages() < status.pages();
+}
 inline bool IsEventDue(const pb::RunStatus& status) {
   return IsWhollyDone(status) && !status.file_owed();
 }
 
 // Whether nothing is left to do about a run, so that it may be forgotten.
 inline bool IsSettled(const pb::RunStatus& status) {
-  if (AwaitsFile(status)) return false;
+  if (AwaitsFile(status) || AwaitsStdout(status)) return false;
   if (!status.has_marking()) return status.state() == pb::RUN_DONE;
   return AtRest(status.state()) && status.marking().outbox().empty();
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <queue>
 
+#include "common/digest.h"
 #include "common/error.h"
 #include "common/limits.h"
 
@@ -16,15 +17,8 @@ constexpr double kLeastWeightShare = 0.01;  // Of the average: a key of weight 0
 constexpr double kMostStartupShare = 0.9;   // Of the shortest packet.
 constexpr size_t kGapSamples = 1000;
 
-// FNV-1a, which is the same in every process and release.
-uint64_t StableHash(std::string_view bytes) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
-  return hash;
-}
-
 uint64_t ProgramHash(const pb::Execution& execution) {
-  return StableHash((execution.command().empty() ? "" : execution.command(0)) + '\0' +
+  return Digest((execution.command().empty() ? "" : execution.command(0)) + '\0' +
                     execution.handler() + (execution.coprocess() ? "c" : ""));
 }
 
@@ -127,7 +121,7 @@ class Lesson {
     if (packet.items() > kMaxLearnedPacketItems) return;
     const double scale = seconds / Expected(packet);
     ForEachKey(packet, [&](const std::string& key, double weight) {
-      measured_.push_back({StableHash(key), float(scale * before_.Of(key, weight)),
+      measured_.push_back({Digest(key), float(scale * before_.Of(key, weight)),
                            float(weight + history_.least_weight())});
     });
     if (measured_.size() >= 2 * kMaxLearnedKeys) KeepMostUnusual();
@@ -197,7 +191,7 @@ KeyCosts::KeyCosts(const pb::History& history)
 }
 
 double KeyCosts::Of(std::string_view key, double weight) const {
-  const auto found = paces_.empty() ? paces_.end() : paces_.find(StableHash(key));
+  const auto found = paces_.empty() ? paces_.end() : paces_.find(Digest(key));
   return (found == paces_.end() ? usual_pace_ : found->second) * (weight + least_weight_);
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "planner/huge_vector.h"
+#include "common/huge_vector.h"
 
 namespace ballast {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "common/file.h"
-#include "planner/huge_vector.h"
+#include "common/huge_vector.h"
 #include "planner/row_batch.h"
 
 namespace ballast {

@@ -80,6 +80,7 @@ std::vector<uint32_t> PruneOnFleet(const Access& fleet, const pb::Prune& rule) {
 
 std::string WorkLeft(const pb::RunStatus& status) {
   if (AwaitsFile(status)) return "an --output file that `resume` has yet to write";
+  if (AwaitsStdout(status)) return "output that `resume` has yet to print";
   return status.has_marking() ? "rows that are unmarked or held back, which would be sent again"
                               : CountsText(status.counts());
 }

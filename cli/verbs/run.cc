@@ -28,6 +28,8 @@ pb::RunDefinition DefineRun(const Arguments& arguments, const pb::Job& job, cons
   for (pb::Parameter& parameter : DescribeJob(job)) {
     *definition.add_parameters() = std::move(parameter);
   }
+  definition.set_followed(!arguments.Has("detach") && job.delivery().output().empty() &&
+                          job.outbox().mark().empty());
   MarkOnce(arguments, definition);
   return definition;
 }

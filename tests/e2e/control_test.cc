@@ -209,6 +209,21 @@ TEST_P(ControlAnywhere, PruneSparesUnfinishedRunsAndNeverReusesAnId) {
   EXPECT_EQ(box.Run({"run", "-", "--", "echo", "{run}"}, "a\n").out, "3\n");
 }
 
+TEST_P(ControlAnywhere, PruneSparesOutputThatCouldNotBePrinted) {
+  EXPECT_EQ(box.Shell("echo a | ballast run - -- cat >/dev/full").code, 3);
+  EXPECT_EQ(box.Run({"prune", "--json"}).out, "{\"pruned\": []}\n");
+  EXPECT_THAT(box.Run({"prune", "1"}).err, HasSubstr("yet to print"));
+  EXPECT_EQ(box.Run({"resume", "1"}).out, "a\n");
+  EXPECT_EQ(box.Run({"prune", "--json"}).out, "{\"pruned\": [1]}\n");
+}
+
+TEST_P(ControlAnywhere, ResumeOfAnOldRunLeavesANewerOutputFileAlone) {
+  box.Run({"run", "-", "--output", "day", "--", "cat"}, "old\n");
+  box.Run({"run", "-", "--output", "day", "--", "cat"}, "new\n");
+  EXPECT_EQ(box.Run({"resume", "1"}).code, 0);
+  EXPECT_EQ(box.Read("day"), "new\n");
+}
+
 TEST_P(ControlAnywhere, StatusListsNewestFirst) {
   box.Run({"run", "-", "--name", "old", "--", "false"}, "a\n");
   box.Run({"run", "-", "--name", "new", "--", "true"}, "a\n");

@@ -12,7 +12,7 @@
 
 namespace ballast {
 
-// A vector of plain values for arrays with an entry per key. It grows by remapping, so it never
+// A vector of plain values for arrays with an entry per key or packet. It grows by remapping, so it never
 // holds two copies of itself, and asks for huge pages, which makes random access far cheaper. New
 // entries are all zero bytes.
 template <typename T>
