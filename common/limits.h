@@ -59,8 +59,9 @@ inline constexpr size_t kStderrTailBytes = 4 * kKiB;
 
 // Clients.
 inline constexpr size_t kRequestsUnderWay = 16;
-inline constexpr std::chrono::seconds kBriefPatience{5};  // With a broker that has yet to answer.
-inline constexpr std::chrono::seconds kLeastPatience{2};  // However short --wait is.
+inline constexpr std::chrono::seconds kBriefPatience{5};   // With a broker that has yet to answer.
+inline constexpr std::chrono::seconds kLeastPatience{2};   // However short --wait is.
+inline constexpr std::chrono::seconds kReaderPatience{1};  // After the second Ctrl-C.
 inline constexpr size_t kKeysShownOfFailure = 10;
 inline constexpr uint32_t kMaxListedRuns = 10'000;
 
@@ -76,9 +77,9 @@ inline constexpr uint32_t kReservedDescriptors = 48;
 inline constexpr uint32_t kDescriptorsPerSlot = 10;
 inline constexpr size_t kMaxRunsPerSlot = 4;  // Whose coprocess or connection a slot keeps open.
 inline constexpr std::chrono::milliseconds kMaxReportDelay{10};
-inline constexpr std::chrono::seconds kKillGrace{2};            // From SIGTERM to SIGKILL.
-inline constexpr std::chrono::milliseconds kOutputLinger{500};  // For a program's children.
-inline constexpr std::chrono::seconds kConnectTimeout{30};      // Of an HTTP call.
+inline constexpr std::chrono::seconds kKillGrace{2};          // From SIGTERM to SIGKILL.
+inline constexpr std::chrono::seconds kChildrenPatience{30};  // After an exit, without --timeout.
+inline constexpr std::chrono::seconds kConnectTimeout{30};    // Of an HTTP call.
 inline constexpr std::chrono::seconds kMaxRetryAfter{3600};
 inline constexpr uint32_t kMaxHoldsPerCall = 20;  // 429 and 503 replies. Then the call fails.
 

@@ -184,7 +184,7 @@ void Attempt::RunHalving(Items items) {
   const auto second =
       std::ranges::stable_partition(items, [&](uint32_t item) { return UnitOf(item) < middle; });
   for (const Items half : {items.first(items.size() - second.size()), items.last(second.size())}) {
-    errors_.text().clear();
+    errors_.Clear();
     if (isolate && deadline_ != Instant::max()) {
       deadline_ = Clock::now() + std::chrono::milliseconds(execution_->timeout_ms());
     }
@@ -232,15 +232,15 @@ void Attempt::Record(Items items, Verdict verdict) {
   }
   if (verdict.stops_run || Gravity(verdict.outcome) > Gravity(worst_.outcome)) {
     worst_ = std::move(verdict);
-    worst_errors_ = errors_.text();
+    worst_errors_ = errors_.Text();
   }
 }
 
 void Attempt::Conclude() {
   // What the gravest call wrote last says more than what the calls after it wrote.
-  std::string& errors = worst_errors_.empty() ? errors_.text() : worst_errors_;
-  if (!errors.empty()) result_->set_stderr_tail(errors);
-  errors_.text().clear();
+  std::string errors = worst_errors_.empty() ? errors_.Text() : worst_errors_;
+  if (!errors.empty()) result_->set_stderr_tail(std::move(errors));
+  errors_.Clear();
   if (worst_.outcome == pb::OUTCOME_DONE) return;
   worst_errors_.clear();
   Verdict verdict = std::exchange(worst_, {});
@@ -256,7 +256,9 @@ void Attempt::Conclude() {
   trouble.set_signal(verdict.signal);
   trouble.set_stops_run(verdict.stops_run);
   const auto differs = [&](uint32_t item) { return states_[item] != StateAfter(verdict.outcome); };
-  if (std::ranges::any_of(items_, differs)) trouble.set_items(states_);
+  // Without the list, the outcome would also be read as that of the items that were not granted.
+  const bool partial = started_ && !items_.empty() && items_.size() < states_.size();
+  if (partial || std::ranges::any_of(items_, differs)) trouble.set_items(states_);
 }
 
 }  // namespace ballast

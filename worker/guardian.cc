@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <span>
+#include <vector>
 
 #include "common/error.h"
 #include "common/ids.h"
@@ -52,15 +53,19 @@ void Guardian::Watch(int lifeline) const {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
-  setsid();  // A kill of the worker's group must miss us.
+  setsid();   // A kill of the worker's group must miss us.
+  ShedTag();  // So must that of another ballast, whose program the worker is.
   prctl(PR_SET_NAME, "guardian");
   dup2(lifeline, STDIN_FILENO);
   closefrom(STDOUT_FILENO);
   char never_written = 0;
   while (read(STDIN_FILENO, &never_written, 1) < 0 && errno == EINTR) continue;
+  std::vector<Tag> tags;
   for (const Ward& ward : std::span(wards_, kWards)) {
     if (const pid_t group = ward.group; group > 0) kill(-group, SIGKILL);
+    if (const Tag tag = ward.tag; tag != Tag::kNone) tags.push_back(tag);
   }
+  if (!tags.empty()) SignalTagged(tags, SIGKILL);
   std::error_code nobody_to_tell;
   if (access(folder_.c_str(), F_OK) == 0) std::filesystem::remove_all(folder_, nobody_to_tell);
   _exit(0);

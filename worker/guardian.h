@@ -5,19 +5,21 @@
 #include <atomic>
 
 #include "common/file.h"
+#include "worker/descendants.h"
 
 namespace ballast {
 
-// One process group in the guardian's care, in memory that the worker shares with the guardian and
+// One program in the guardian's care, in memory that the worker shares with the guardian and
 // with a child until it execs.
 struct Ward {
   std::atomic<bool> taken;
-  std::atomic<pid_t> group;
+  std::atomic<pid_t> group;  // 0 once its leader is reaped.
+  std::atomic<Tag> tag;
   std::atomic<int> start_error;
 };
 
 // A process that outlives the worker, however that dies, just long enough to kill its programs and
-// remove its temporary files. It reads the groups from shared memory, so a spawn costs it nothing.
+// remove its temporary files. It reads the wards from shared memory, so a spawn costs it nothing.
 class Guardian {
  public:
   Guardian();
@@ -25,7 +27,7 @@ class Guardian {
   Guardian& operator=(const Guardian&) = delete;
   ~Guardian();
 
-  // A free ward, for any thread. Clear `group` and then `taken` to give it back.
+  // A free ward, for any thread. Clear `group`, `tag` and then `taken` to give it back.
   Ward& Claim();
   // For temporary files. Whoever needs it makes it.
   const Path& folder() const { return folder_; }

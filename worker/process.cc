@@ -23,6 +23,9 @@ namespace {
 
 constexpr std::chrono::milliseconds kSpawnPause{20};
 constexpr std::chrono::seconds kSpawnPatience{5};
+// Nothing tells us when a grandchild ends, so we look, ever more rarely.
+constexpr std::chrono::milliseconds kFirstLookPause{1};
+constexpr std::chrono::milliseconds kLongestLookPause{32};
 
 // ballast raises its own limit. Programs get the user's, since select() breaks above 1,024.
 const rlim_t kUsersDescriptorLimit = [] {
@@ -123,12 +126,13 @@ std::string Launcher::Find(const std::string& program) const {
 }
 
 // Runs in the worker's memory, between vfork and exec: system calls only. The child holds the
-// guardian's lifeline until it has written down its group, so no moment leaves it unguarded.
+// guardian's lifeline until it has its group and its tag, so no moment leaves it unguarded.
 void Launcher::Exec(Ward& ward, const char* file, std::span<const int, 3> streams) const {
   // A background group that touches its terminal is stopped for good. Without one, it gets an
   // error.
   has_terminal_ ? setsid() : setpgid(0, 0);
   ward.group = getpid();
+  WearTag(ward.tag);
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the guardian is killed along with the worker.
   bool ready = workdir_.empty() || chdir(workdir_.c_str()) == 0;
   for (int number = 0; number < 3; ++number) ready = ready && dup2(streams[number], number) >= 0;
@@ -162,6 +166,7 @@ Process::Process(Launcher& launcher, const std::string& file, std::vector<std::s
   const std::array<int, 3> streams = {input, output.write.get(), errors.write.get()};
   ward_ = &launcher.guardian_.Claim();
   ward_->start_error = 0;
+  ward_->tag = NewTag();
   pid_t pid = launcher.Spawn(*ward_, file.c_str(), streams);
   // The limit on processes is reached, and another slot's program may end any moment.
   for (Duration waited{}; pid < 0 && errno == EAGAIN && waited < kSpawnPatience;
@@ -170,14 +175,16 @@ Process::Process(Launcher& launcher, const std::string& file, std::vector<std::s
     pid = launcher.Spawn(*ward_, file.c_str(), streams);
   }
   if (pid < 0) {
+    ward_->tag = Tag::kNone;
     ward_->taken = false;
     FailWithErrno(fmt::format("cannot start {}", Printable(arguments.front())));
   }
   pid_ = pid;
+  session_ = launcher.has_terminal_ ? pid : launcher.session_;
   output.write.Close();  // Frees a number for the pidfd.
   output_ = std::move(output.read);
   errors_ = std::move(errors.read);
-  exit_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0U)));
+  exit_ = OpenProcess(pid_);
   if (!exit_) {
     const std::string why = ErrnoText(errno);
     Reap();
@@ -187,7 +194,7 @@ Process::Process(Launcher& launcher, const std::string& file, std::vector<std::s
 }
 
 Process::~Process() {
-  if (pid_ > 0) Reap();
+  if (ward_ != nullptr) Reap();
 }
 
 Process::Event Process::Poll(const Watch& watch, int exit) {
@@ -220,50 +227,82 @@ Process::Event Process::WaitForExit(const Watch& watch) {
   return event;
 }
 
+Process::Event Process::PollUntil(const Watch& watch, const std::function<bool()>& is_over) {
+  Watch step = watch;
+  for (auto pause = kFirstLookPause;; pause = std::min(2 * pause, kLongestLookPause)) {
+    step.deadline = Clock::now() + pause;
+    Event event = Event::kOutput;
+    while (event == Event::kOutput) event = Poll(step, -1);
+    if (is_over()) return Event::kExit;
+    if (event == Event::kStop) return event;
+    if (Clock::now() >= watch.deadline) return Event::kDeadline;
+    pollfd stop{watch.stop, POLLIN, 0};
+    if (poll(&stop, 1, PollMillis(step.deadline)) > 0) return Event::kStop;
+  }
+}
+
+Process::Event Process::AwaitChildren(Watch watch) {
+  // With its leader reaped, one call tells whether the group is empty. But then its number may be
+  // reused, so only the tag is safe to kill by.
+  ReadStatus(ward_->tag != Tag::kNone);
+  if (status_->code != 0 || status_->signal != 0) {
+    watch.deadline = std::min(watch.deadline, Clock::now() + kKillGrace);
+  }
+  std::optional<Descendants> children;
+  const Event event = PollUntil(watch, [&] {
+    if (output_) return false;
+    if (!children) {
+      if (!errors_ && kill(-pid_, 0) != 0 && errno == ESRCH) return true;
+      children.emplace(pid_, ward_->tag, session_);
+    }
+    return !children->AnyRuns();
+  });
+  ended_well_ = event == Event::kExit;
+  // A daemon may keep standard error open, as the master connection of ssh does.
+  watch.deadline = Instant();
+  if (ended_well_) Poll(watch, -1);
+  return event;
+}
+
+void Process::Signal(int signal) const {
+  // The group first, so that no shell sees its child die and goes on to the next command. Until the
+  // leader is reaped, no other process can get its number.
+  const pid_t group = ward_->group;
+  if (group > 0) kill(-group, signal);
+  if (group > 0 && signal == SIGKILL) kill(pid_, signal);  // It may have moved to another group.
+  SignalTagged(std::array<Tag, 1>{ward_->tag}, signal, group);
+}
+
 void Process::Terminate(Tail& errors) {
-  kill(-pid_, SIGTERM);
-  kill(-pid_, SIGCONT);
+  Signal(SIGTERM);
+  Signal(SIGCONT);
   const Sink discard = [](std::string_view) {};
   const Watch watch{.output = discard, .errors = errors, .deadline = Clock::now() + kKillGrace};
   if (WaitForExit(watch) != Event::kExit) return;
   // A shell dies at once, while the program that it ran may still be cleaning up.
-  while (Poll(watch, -1) == Event::kOutput) continue;
+  Descendants all(pid_, ward_->tag);
+  PollUntil(watch, [&] { return !all.AnyRuns(); });
 }
 
-void Process::Drain(const Sink& output, Tail& errors) {
-  if (!output_ && !errors_) return;
-  Watch watch{.output = output, .errors = errors, .deadline = Clock::now() + kOutputLinger};
-  Event event = Event::kOutput;
-  while (event == Event::kOutput) event = Poll(watch, -1);
-  if (event == Event::kExit) return;
-  // However slow we were, take what the pipe holds. The count bounds a writer outside the group.
-  kill(-pid_, SIGKILL);
-  bool more = true;
-  const Sink last = [&](std::string_view data) {
-    output(data);
-    more = true;
-  };
-  for (int reads = 0; reads < 16 && std::exchange(more, false); ++reads) {
-    Poll({.output = last, .errors = errors, .deadline = watch.deadline}, -1);
+void Process::ReadStatus(bool reap) {
+  if (status_ && ward_->group == 0) return;
+  if (reap) ward_->group = 0;
+  siginfo_t info{};
+  const bool known = waitid(P_PID, pid_, &info, WEXITED | (reap ? 0 : WNOWAIT)) == 0;
+  status_ = {.start_error = ward_->start_error};
+  if (known && info.si_code == CLD_EXITED) {
+    status_->code = info.si_status;
+  } else {
+    status_->signal = known ? info.si_status : SIGKILL;
   }
-  errors.Append("ballast: the program left a process behind that held its output open\n");
 }
 
 ProcessExit Process::Reap() {
-  // Until the leader is reaped, no other process can get its number.
-  kill(-pid_, SIGKILL);
-  kill(pid_, SIGKILL);  // It may have moved to another group.
-  ward_->group = 0;
-  int status = 0;
-  const bool known = waitpid(std::exchange(pid_, -1), &status, 0) > 0;
-  ProcessExit exit{.start_error = ward_->start_error};
-  ward_->taken = false;
-  if (!known || WIFSIGNALED(status)) {
-    exit.signal = known ? WTERMSIG(status) : SIGKILL;
-  } else {
-    exit.code = WEXITSTATUS(status);
-  }
-  return exit;
+  if (!ended_well_) Signal(SIGKILL);
+  ReadStatus(true);
+  ward_->tag = Tag::kNone;
+  std::exchange(ward_, nullptr)->taken = false;
+  return *status_;
 }
 
 }  // namespace ballast

@@ -3,8 +3,10 @@
 // Starting, watching and ending users' programs.
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,6 +40,7 @@ class Launcher {
   std::vector<char*> argv_;
   std::vector<int> ignored_signals_;
   bool has_terminal_ = false;
+  pid_t session_ = getsid(0);
   rlimit descriptors_{};
 };
 
@@ -47,8 +50,8 @@ struct ProcessExit {
   int start_error = 0;  // An errno value: the program never ran.
 };
 
-// A program in a process group of its own. Nothing of that group outlives this object. Only for
-// threads that block every signal.
+// A program in a process group of its own. Unless AwaitChildren has seen it to its end, none of
+// its descendants outlives this object. Only for threads that block every signal.
 class Process {
  public:
   using Sink = std::function<void(std::string_view)>;
@@ -72,18 +75,25 @@ class Process {
   Event Wait(const Watch& watch);
   // The same, but goes on after output.
   Event WaitForExit(const Watch& watch);
-  // Sends the group SIGTERM, and gives the program kKillGrace to heed it.
+  // After an exit: passes on output until standard output is closed and the program's children have
+  // ended or left its session. That is Event::kExit. After a failure they get kKillGrace at most.
+  Event AwaitChildren(Watch watch);
+  // Sends the program and its descendants SIGTERM, and gives them kKillGrace to heed it.
   void Terminate(Tail& errors);
-  // After an exit: takes the rest of the output, for which children get kOutputLinger.
-  void Drain(const Sink& output, Tail& errors);
-  // Kills what is left of the group.
+  // Kills what is left, unless AwaitChildren saw the end.
   ProcessExit Reap();
 
  private:
   Event Poll(const Watch& watch, int exit);
+  Event PollUntil(const Watch& watch, const std::function<bool()>& is_over);
+  void Signal(int signal) const;
+  void ReadStatus(bool reap);
 
   Ward* ward_ = nullptr;
   pid_t pid_ = -1;
+  pid_t session_ = 0;
+  bool ended_well_ = false;  // Nothing was left to kill.
+  std::optional<ProcessExit> status_;
   Descriptor exit_;
   Descriptor output_;
   Descriptor errors_;

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/text.h"
 
 namespace ballast {
 namespace {
@@ -63,10 +64,22 @@ Descriptor Spool::Release() {
 }
 
 void Tail::Append(std::string_view data) {
+  total_ += data.size();
   if (data.size() > kStderrTailBytes) data.remove_prefix(data.size() - kStderrTailBytes);
   const size_t room = kStderrTailBytes - data.size();
   if (text_.size() > room) text_.erase(0, text_.size() - room);
   text_ += data;
+}
+
+void Tail::Clear() {
+  text_.clear();
+  total_ = 0;
+}
+
+std::string Tail::Text() const {
+  if (total_ == text_.size()) return text_;
+  return fmt::format("[{} of stderr left out]\n{}", Counted(total_ - text_.size(), "earlier byte"),
+                     text_);
 }
 
 }  // namespace ballast

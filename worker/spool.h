@@ -33,10 +33,13 @@ class Spool {
 class Tail {
  public:
   void Append(std::string_view data);
-  std::string& text() { return text_; }
+  void Clear();
+  // Where bytes were dropped, the first line says how many.
+  std::string Text() const;
 
  private:
   std::string text_;
+  uint64_t total_ = 0;
 };
 
 }  // namespace ballast

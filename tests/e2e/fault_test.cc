@@ -164,8 +164,9 @@ TEST(Fault, GrandchildThatHoldsStdoutDoesNotHangTheRun) {
   const Sandbox sandbox;
   const Exit exit = sandbox.Run(
       {"run", "-", "--", sandbox.Script("program", "sleep 600 & echo $1"), "{}"}, "1\n");
-  EXPECT_EQ(exit.code, 0) << exit;
-  EXPECT_EQ(exit.out, "1\n");
+  EXPECT_EQ(exit.code, 3) << exit;
+  EXPECT_EQ(exit.out, "");
+  EXPECT_NE(exit.err.find("a process that it started ran past 30s"), std::string::npos) << exit;
 }
 
 TEST(Fault, MoreSlotsThanDescriptors) {

@@ -78,15 +78,21 @@ TEST(Command, SurvivesAFloodOfStderrBeforeStdinIsRead) {
   bench.Keys(std::vector<std::string>(300, std::string(9999, 'k')));
   const pb::Result result = bench.Run();
   EXPECT_EQ(result.output().size(), 3'000'000);
-  EXPECT_EQ(result.stderr_tail(), std::string(4092, '\0') + "end\n");
+  EXPECT_EQ(result.stderr_tail(),
+            "[49,995,908 earlier bytes of stderr left out]\n" + std::string(4092, '\0') + "end\n");
 }
 
-TEST(Command, EndsAlthoughAGrandchildHoldsStdout) {
+TEST(Command, AStopEndsTheWaitForAGrandchild) {
   Bench bench;
-  bench.Shell("sleep 600 & echo $!");
+  bench.execution.set_timeout_ms(600'000);
+  bench.Shell("(while [ -d /proc/$$ ]; do sleep 0.02; done; >alone; exec sleep 600) & echo $! >&2");
+  const std::jthread stopper([&] {
+    Eventually([&] { return bench.folder.Has("alone"); });
+    bench.Stop();
+  });
   const pb::Result result = bench.Run();
-  EXPECT_EQ(result.outcome(), pb::OUTCOME_DONE);
-  EXPECT_TRUE(Eventually([&] { return IsGone(result.output()); }));
+  EXPECT_EQ(result.outcome(), pb::OUTCOME_KILLED);
+  EXPECT_TRUE(Eventually([&] { return IsGone(result.stderr_tail()); }));
 }
 
 TEST(Command, TimeoutKillsAProgramThatIgnoresTerm) {

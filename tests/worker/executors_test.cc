@@ -65,6 +65,14 @@ TEST(Coprocess, OneThatLeavesBetweenPacketsFailsNone) {
   }
 }
 
+TEST(Coprocess, ItsChildrenFinishWhenTheRunEnds) {
+  Bench bench;
+  UseCoprocess(bench);
+  Ask(bench, "os.system(f'(while [ -d /proc/{os.getpid()} ]; do sleep 0.02; done; >last) &')");
+  bench.CloseRun();
+  EXPECT_TRUE(bench.folder.Has("last"));
+}
+
 TEST(Coprocess, CarriesLinesLargerThanAPipe) {
   Bench bench;
   UseCoprocess(bench);

@@ -61,6 +61,16 @@ int NullDevice() {
   return device.get();
 }
 
+// The program exited 0, but what its children had yet to do or write is missing.
+Verdict ChildrenOutstayed(const Call& call) {
+  const bool timed = call.deadline != Instant::max();
+  return {.outcome = timed ? pb::OUTCOME_TIMED_OUT : pb::OUTCOME_KILLED,
+          .error = fmt::format(
+              "the program exited, but a process that it started ran past {} (give it longer with "
+              "--timeout; start a daemon with `setsid DAEMON >/dev/null`)",
+              timed ? "--timeout" : fmt::format("{}s", kChildrenPatience.count()))};
+}
+
 class CommandExecutor : public Executor {
  public:
   explicit CommandExecutor(const ExecutorSetting& setting)
@@ -179,13 +189,18 @@ class CommandExecutor : public Executor {
 
   Verdict Follow(const Call& call, Process& process, Spool& output) const {
     const Process::Sink sink = [&](std::string_view data) { output.Append(data); };
-    const Process::Event event = process.WaitForExit({.output = sink,
-                                                      .errors = call.errors,
-                                                      .deadline = call.deadline,
-                                                      .stop = call.slot.stop_descriptor()});
+    Process::Watch watch{.output = sink,
+                         .errors = call.errors,
+                         .deadline = call.deadline,
+                         .stop = call.slot.stop_descriptor()};
+    Process::Event event = process.WaitForExit(watch);
     if (event != Process::Event::kExit) return CutShort(process, event, call.errors);
-    process.Drain(sink, call.errors);
-    return JudgeExit(process.Reap(), arguments_.front());
+    if (watch.deadline == Instant::max()) watch.deadline = Clock::now() + kChildrenPatience;
+    event = process.AwaitChildren(watch);
+    if (event != Process::Event::kExit) process.Terminate(call.errors);
+    Verdict verdict = JudgeExit(process.Reap(), arguments_.front());
+    if (event == Process::Event::kExit || verdict.outcome != pb::OUTCOME_DONE) return verdict;
+    return event == Process::Event::kStop ? Stopped() : ChildrenOutstayed(call);
   }
 
   const ExecutorSetting setting_;

@@ -33,8 +33,11 @@ class CoprocessExecutor : public Executor {
     input_.Close();
     Tail errors;
     const Process::Sink discard = [](std::string_view) {};
-    const Process::Event event = process_->WaitForExit(
-        {.output = discard, .errors = errors, .deadline = Clock::now() + kKillGrace});
+    Process::Watch watch{
+        .output = discard, .errors = errors, .deadline = Clock::now() + kKillGrace};
+    Process::Event event = process_->WaitForExit(watch);
+    watch.deadline = Clock::now() + kKillGrace;
+    if (event == Process::Event::kExit) event = process_->AwaitChildren(watch);
     if (event != Process::Event::kExit) process_->Terminate(errors);
   }
 
@@ -108,7 +111,8 @@ class CoprocessExecutor : public Executor {
                                                    .stop = call.slot.stop_descriptor(),
                                                    .writable = writing ? input_.get() : -1});
       if (event == Process::Event::kExit) {
-        process_->Drain(sink, call.errors);
+        process_->AwaitChildren(
+            {.output = sink, .errors = call.errors, .deadline = Clock::now() + kKillGrace});
         if (!has_line) return Exited(written);
       } else if (!has_line &&
                  (event == Process::Event::kDeadline || event == Process::Event::kStop)) {
