@@ -1,8 +1,11 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "client/console.h"
 #include "common/access.h"
@@ -13,11 +16,12 @@ namespace ballast {
 
 // Ctrl-C and SIGTERM while a run is followed. The first lets running packets finish, the second
 // stops them, and the third ends this process. The broker is told from another thread, so that
-// this works while a slow reader holds the output up. Make it before any other thread starts.
+// this works while a slow reader holds the output up. After the second, such a reader is cut off.
+// Make it on the thread that writes the output, before any other thread starts.
 class Interrupts {
  public:
   explicit Interrupts(Console& console);
-  ~Interrupts() { closing_ = true; }
+  ~Interrupts();
 
   // From now on signals act on this run, and so do those that came earlier. 0: on none.
   void Aim(const Access& access, uint32_t run);
@@ -28,6 +32,8 @@ class Interrupts {
  private:
   void OnSignal(int signal);
   void TellBroker();
+  void Tell(std::string_view line);
+  void CutOffStalledReaders() const;
 
   Console& console_;
   std::atomic<int> first_signal_ = 0;
@@ -36,6 +42,9 @@ class Interrupts {
   std::mutex mutex_;
   Access access_;
   uint32_t run_ = 0;
+  const pthread_t writer_ = pthread_self();
+  Wakeup closed_;
+  std::jthread cutter_;
   SignalWatch watch_;
 };
 

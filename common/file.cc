@@ -1,9 +1,12 @@
 #include "common/file.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,6 +18,25 @@
 #include "common/limits.h"
 
 namespace ballast {
+namespace {
+
+constexpr mode_t kOwnerOnly = 0600;
+
+// Lets into `file` those whom the one at `path` lets in, and nobody else.
+void CopyPermissions(const Path& path, const struct stat& old, int file) {
+  constexpr const char* kAccessList = "system.posix_acl_access";
+  const bool same_group =
+      fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, uid_t(-1), old.st_gid) == 0;
+  std::string list(XATTR_SIZE_MAX, '\0');
+  const ssize_t size = getxattr(path.c_str(), kAccessList, list.data(), list.size());
+  fremovexattr(file, kAccessList);  // The folder's default.
+  // The group's bits mean something else for another group, or without the list that they mask.
+  const bool same_meaning =
+      same_group && (size <= 0 || fsetxattr(file, kAccessList, list.data(), size, 0) == 0);
+  fchmod(file, old.st_mode & (same_meaning ? 0777 : 0707));
+}
+
+}  // namespace
 
 void Descriptor::Close() {
   if (number_ >= 0) close(std::exchange(number_, -1));
@@ -40,6 +62,11 @@ void WriteAll(int descriptor, std::string_view data, std::string_view name) {
   while (!data.empty()) {
     const ssize_t written = write(descriptor, data.data(), data.size());
     if (written < 0 && errno == EINTR) continue;
+    if (written < 0 && errno == EAGAIN) {  // Whoever shares it has made it non-blocking.
+      pollfd room{descriptor, POLLOUT, 0};
+      poll(&room, 1, -1);
+      continue;
+    }
     if (written < 0) FailWithErrno(fmt::format("cannot write {}", name));
     data.remove_prefix(written);
   }
@@ -70,9 +97,13 @@ std::string ReadFile(const Path& path) {
 
 AtomicFile::AtomicFile(Path path, mode_t mode)
     : path_(std::move(path)),
-      draft_(path_.parent_path() / fmt::format(".ballast-{:x}.part", RandomId())),
-      file_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {
+      draft_(path_.parent_path() / fmt::format(".ballast-{:x}.part", RandomId())) {
+  struct stat old{};
+  const bool inherits = mode != kOwnerOnly && stat(path_.c_str(), &old) == 0;
+  file_ = Descriptor(
+      open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, inherits ? kOwnerOnly : mode));
   if (!file_) FailWithErrno(fmt::format("cannot write {}", path_.native()));
+  if (inherits) CopyPermissions(path_, old, file_.get());
 }
 
 AtomicFile::~AtomicFile() {

@@ -48,7 +48,8 @@ std::string ReadAt(int descriptor, uint64_t offset, size_t size, std::string_vie
 
 std::string ReadFile(const Path& path);
 
-// A file that appears under its name only when it is whole and on disk.
+// A file that appears under its name only when it is whole and on disk. It takes over the
+// permissions of a file that it replaces, unless `mode` is 0600: what is private stays so.
 class AtomicFile {
  public:
   AtomicFile(Path path, mode_t mode);

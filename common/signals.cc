@@ -44,10 +44,17 @@ SignalWatch::SignalWatch(std::function<void(int)> handler) {
   if (!source) FailWithErrno("cannot make a signalfd");
   thread_ = std::thread([this, source = std::move(source), handler = std::move(handler)] {
     std::array<pollfd, 2> items = {{{source.get(), POLLIN, 0}, {stop_.descriptor(), POLLIN, 0}}};
+    bool hung_up = false;
+    int interrupts = 0;
     while (items[1].revents == 0) {
       if (poll(items.data(), items.size(), -1) <= 0 || items[0].revents == 0) continue;
       signalfd_siginfo info{};
-      if (read(source.get(), &info, sizeof info) > 0) handler(static_cast<int>(info.ssi_signo));
+      if (read(source.get(), &info, sizeof info) <= 0) continue;
+      if (info.ssi_signo == SIGHUP) {
+        if (!std::exchange(hung_up, true) && interrupts == 0) handler(SIGTERM);
+      } else if (++interrupts > 1 || !hung_up) {
+        handler(static_cast<int>(info.ssi_signo));
+      }
     }
   });
 }

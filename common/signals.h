@@ -21,6 +21,10 @@ class Wakeup {
 
 // While it lives, SIGINT, SIGTERM and SIGHUP no longer end the process, but call `handler` on a
 // thread of its own. Make it before any other thread starts, since threads inherit the signal mask.
+//
+// A hang-up never escalates. A closing terminal sends SIGHUP more than once, and a logout sends
+// SIGTERM with it. So any number of SIGHUPs and the first other signal make one call between them,
+// in which SIGHUP is passed as SIGTERM.
 class SignalWatch {
  public:
   explicit SignalWatch(std::function<void(int signal)> handler);

@@ -19,6 +19,8 @@ StopOnSignals::StopOnSignals(Agent& agent)
         if (!std::exchange(draining_, true)) return agent.Drain();
         exit_code_ = signal == SIGINT ? ExitCode::kInterrupted : ExitCode::kTerminated;
         agent.Kill();
-      }) {}
+      }) {
+  std::signal(SIGPIPE, SIG_IGN);  // A hang-up also ends the reader of the log, as in `| tee`.
+}
 
 }  // namespace ballast
