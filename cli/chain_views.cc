@@ -63,7 +63,7 @@ std::optional<ReportModel> ReportOfStep(const pb::Step& step, Arguments argument
     return std::nullopt;
   }
   RunReader reader(stored->client(), stored->run());
-  return ReadReport(reader);
+  return ReadReport(reader, CommandFor("resume", stored->run().status().id(), arguments));
 }
 
 void WriteChainJsonReport(const pb::RunStatus& status, const pb::Chain& chain,

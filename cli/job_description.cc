@@ -1,9 +1,7 @@
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
 #include <array>
 
 #include "cli/job_options.h"
+#include "cli/secrets.h"
 
 namespace ballast {
 namespace {
@@ -22,25 +20,6 @@ struct JobDescription {
   }
   void Flag(const std::string& name, bool value) { Text(name, value ? "true" : ""); }
 };
-
-bool SoundsSecret(const std::string& name) {
-  constexpr std::array kHints = {"pass",       "pwd",     "secret",  "token",
-                                 "credential", "api_key", "api-key", "apikey"};
-  const std::string lower = absl::AsciiStrToLower(name);
-  return std::ranges::any_of(
-      kHints, [&](const char* hint) { return lower.find(hint) != std::string::npos; });
-}
-
-// A URL's user, path and query can each hold a token, so only its scheme and host are shown.
-std::string OriginOfUrl(const std::string& url) {
-  const size_t scheme = url.find("://");
-  if (scheme == std::string::npos) return url.substr(0, url.find('}') + 1);
-  const size_t at = url.rfind('@');
-  const size_t end = url.find_first_of("/?#", scheme + 3);
-  if (at != std::string::npos && at > end) return url.substr(0, scheme + 3) + "...";
-  const size_t host = at == std::string::npos ? scheme + 3 : at + 1;
-  return url.substr(0, scheme + 3) + url.substr(host, end - host);
-}
 
 void DescribeSelection(const pb::Selection& selection, JobDescription& out) {
   out.Text("source", selection.path());
@@ -101,8 +80,9 @@ void DescribeDispatch(const pb::Dispatch& dispatch, JobDescription& out) {
 std::vector<pb::Parameter> DescribeJob(const pb::Job& job) {
   JobDescription out;
   for (const pb::Parameter& parameter : job.parameters()) {
+    const bool secret = parameter.secret() || SoundsSecret(parameter.name());
     out.Text("param." + parameter.name(),
-             SoundsSecret(parameter.name()) ? "(hidden)" : parameter.value());
+             secret ? std::string(kHidden) : SafeToShow(parameter.value()));
   }
   DescribeSelection(job.selection(), out);
   out.Text("id", job.outbox().id());

@@ -5,11 +5,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "cli/chain_file.h"
 #include "cli/job_checks.h"
 #include "cli/job_parameters.h"
+#include "cli/place.h"
+#include "cli/secrets.h"
 #include "cli/suggestion.h"
 #include "common/command_template.h"
 #include "common/text.h"
@@ -46,7 +47,7 @@ JobSettings CommandLineSettings(const Arguments& arguments) {
   }
   for (const std::string& entry : arguments.List("set")) {
     const size_t equals = entry.find('=');
-    if (equals == std::string::npos) Fail("--set needs NAME=VALUE, not {}", Quoted(entry));
+    if (equals == std::string::npos) Fail("--set needs NAME=VALUE");
     settings.parameters[entry.substr(0, equals)] = entry.substr(equals + 1);
   }
   return settings;
@@ -121,6 +122,10 @@ void ApplySetting(const JobOption& row, const JobSetting& setting, const JobPara
       if (values.empty() || values.front().empty()) Fail("--{} names no program", row.option.name);
       if (row.option.name != "select") CommandTemplate({values.begin(), values.end()}).Validate();
     }
+    if (row.kind == JobOption::Kind::kPath && std::ranges::any_of(values, IsUrl)) {
+      Fail("--{} takes a path, not a URL{}", row.option.name,
+           row.option.name == "source" ? ": a database goes in --db" : "");
+    }
     if (!setting.place.empty()) {
       for (std::string& value : values) AnchorPath(row, folder, value);
     }
@@ -130,16 +135,19 @@ void ApplySetting(const JobOption& row, const JobSetting& setting, const JobPara
   }
 }
 
+bool FeedsSecretOption(JobSettings settings, std::string_view parameter) {
+  std::erase_if(settings.options, [](const auto& entry) { return !MayHoldSecret(entry.first); });
+  return UsesParameter(settings, parameter);
+}
+
 // A job file's programs start in its folder. A fleet's workers need not have that folder.
 void StartProgramsIn(const Path& folder, const JobSettings& settings, const Arguments& arguments,
                      pb::Job& job) {
   const auto from_file = [&](const char* name) {
     return settings.Has(name) && !settings.options.at(name).place.empty();
   };
-  const char* access = std::getenv("BALLAST_ACCESS");
-  const bool on_fleet = arguments.Has("access") || (access != nullptr && *access != '\0');
   if (from_file("select")) job.mutable_selection()->set_folder(folder);
-  if (from_file("command") && !settings.Has("workdir") && !on_fleet) {
+  if (from_file("command") && !settings.Has("workdir") && !IsOnFleet(arguments)) {
     job.mutable_execution()->set_workdir(folder);
   }
 }
@@ -174,6 +182,7 @@ pb::Job LoadJob(const Arguments& arguments, bool needs_executor) {
     pb::Parameter& parameter = *job.add_parameters();
     parameter.set_name(name);
     parameter.set_value(value);
+    parameter.set_secret(FeedsSecretOption(settings, name));
   }
   CheckJob(settings, job, needs_executor);
   StartProgramsIn(folder, settings, arguments, job);

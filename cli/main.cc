@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "cli/manual.h"
+#include "cli/secrets.h"
 #include "cli/suggestion.h"
 #include "cli/verbs.h"
 #include "common/text.h"
@@ -19,17 +20,39 @@ using Words = std::vector<std::string>;
 
 bool AsksForHelp(const std::string& word) { return word == "--help" || word == "-h"; }
 
-// What the parser did not recognise is the operand, or a mistake.
-void TakeOperand(const Verb& verb, const Words& rest, Arguments& arguments) {
-  for (const std::string_view word : rest) {
-    if (word.size() > 1 && word.starts_with('-')) {
-      const std::string_view typed = word.substr(0, word.find('='));
-      std::vector<std::string_view> names;
-      for (const Option& option : OptionsOf(verb)) names.push_back(option.name);
-      const std::string suggestion = Suggestion(typed.substr(typed[1] == '-' ? 2 : 1), names, "--");
-      Fail("{} has no option {}{}", verb.name, Printable(typed),
-           suggestion.empty() ? fmt::format("; see ballast {} --help", verb.name) : suggestion);
-    }
+// A value that was not quoted falls into several words, so what follows `--header Name:` may be the
+// secret. Unless it is a source, it is refused without being repeated.
+void RefuseRestOfSecret(const Words& words, const std::string& stray) {
+  std::string_view option;
+  for (const std::string_view word : words) {
+    if (word == stray) break;
+    if (word.starts_with('-')) option = word.substr(0, word.find('='));
+  }
+  std::error_code no_file;
+  if (!option.starts_with("--") || !MayHoldSecret(option.substr(2))) return;
+  if (stray == "-" || std::filesystem::exists(stray, no_file)) return;
+  Fail(
+      "a word after the value of {} names no file: quote a value that holds spaces, and put the "
+      "command after --",
+      option);
+}
+
+[[noreturn]] void RefuseOption(const Verb& verb, std::string_view word) {
+  std::string_view typed = word.substr(0, word.find_first_of("=: "));
+  const bool is_long = word[1] == '-';
+  std::vector<std::string_view> names;
+  for (const Option& option : OptionsOf(verb)) names.push_back(option.name);
+  const std::string suggestion = Suggestion(typed.substr(is_long ? 2 : 1), names, "--");
+  if (!is_long && suggestion.empty()) typed = typed.substr(0, 2);  // As in -pPASSWORD.
+  Fail("{} has no option {}{}", verb.name, Printable(typed),
+       suggestion.empty() ? fmt::format("; see ballast {} --help", verb.name) : suggestion);
+}
+
+// What the parser did not recognise, the `rest` of the `words`, is the operand or a mistake.
+void TakeOperand(const Verb& verb, const Words& words, const Words& rest, Arguments& arguments) {
+  for (const std::string& word : rest) {
+    if (word.size() > 1 && word.starts_with('-')) RefuseOption(verb, word);
+    RefuseRestOfSecret(words, word);
     if (verb.operand.empty() || !arguments.operand.empty()) {
       Fail("{} does not expect {}{}", verb.name, Quoted(word),
            verb.takes_job ? ": it takes one source, and the command goes after --" : "");
@@ -83,7 +106,7 @@ Arguments ParseOptions(const Verb& verb, const Words& words) {
     Fail("{}; see ballast {} --help", Printable(error.what()), verb.name);
   }
   Arguments arguments;
-  TakeOperand(verb, parser.remaining(), arguments);
+  TakeOperand(verb, words, parser.remaining(), arguments);
   for (const auto& [option, parsed] : declared) {
     if (parsed->count() > 0) TakeValues(option, parsed->results(), parser, arguments);
   }
@@ -122,8 +145,8 @@ void FillClosedStreams() {
   }
 }
 
-int ExitWith(const char* complaint, ExitCode code) {
-  std::fprintf(stderr, "ballast: %s\n", Printable(complaint).c_str());
+int ExitWith(const char* complaint, const Words& words, ExitCode code) {
+  std::fprintf(stderr, "ballast: %s\n", WithoutSecretsOf(words, Printable(complaint)).c_str());
   return static_cast<int>(code);
 }
 
@@ -133,16 +156,17 @@ int ExitWith(const char* complaint, ExitCode code) {
 int main(int argc, char** argv) {
   using ballast::ExitCode;
   ballast::FillClosedStreams();
+  const ballast::Words words(argv + 1, argv + argc);
   try {
-    const ExitCode code = ballast::RunCommandLine({argv + 1, argv + argc});
+    const ExitCode code = ballast::RunCommandLine(words);
     if (std::fflush(stdout) != 0) ballast::FailWithErrno("cannot write standard output");
     return static_cast<int>(code);
   } catch (const ballast::Error& error) {
-    return ballast::ExitWith(error.what(), error.code());
+    return ballast::ExitWith(error.what(), words, error.code());
   } catch (const std::bad_alloc&) {
-    return ballast::ExitWith("out of memory", ExitCode::kUnfinished);
+    return ballast::ExitWith("out of memory", {}, ExitCode::kUnfinished);
   } catch (const std::exception& error) {
     // Not exit code 2, which promises that nothing ran.
-    return ballast::ExitWith(error.what(), ExitCode::kUnfinished);
+    return ballast::ExitWith(error.what(), words, ExitCode::kUnfinished);
   }
 }

@@ -22,11 +22,16 @@ std::string PathOption(const Arguments& arguments, std::string_view name) {
 
 }  // namespace
 
+bool IsOnFleet(const Arguments& arguments) {
+  return arguments.Has("access") ||
+         (!arguments.Has("state-dir") && !VariableOrEmpty("BALLAST_ACCESS").empty());
+}
+
 std::optional<Access> FleetAccess(const Arguments& arguments) {
-  if (arguments.Has("access")) return ReadAccess(PathOption(arguments, "access"), Role::kClient);
-  const std::string file = VariableOrEmpty("BALLAST_ACCESS");
-  if (file.empty() || arguments.Has("state-dir")) return std::nullopt;
-  return ReadAccess(file, Role::kClient);
+  if (!IsOnFleet(arguments)) return std::nullopt;
+  return ReadAccess(
+      arguments.Has("access") ? PathOption(arguments, "access") : VariableOrEmpty("BALLAST_ACCESS"),
+      Role::kClient);
 }
 
 Path StateFolder(const Arguments& arguments) {

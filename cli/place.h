@@ -10,7 +10,10 @@
 
 namespace ballast {
 
-// From --access, or from $BALLAST_ACCESS unless --state-dir is given. Empty for local state.
+// With --access, or with $BALLAST_ACCESS unless --state-dir is given.
+bool IsOnFleet(const Arguments& arguments);
+
+// Empty for local state.
 std::optional<Access> FleetAccess(const Arguments& arguments);
 
 Path StateFolder(const Arguments& arguments);

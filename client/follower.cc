@@ -208,14 +208,18 @@ FollowEnd Follow(Client& client, Console& console, const pb::Run& run,
   return Follower(client, console, run, options).Run();
 }
 
-Path CheckedOutputFile(const Path& path) {
+Path CheckedOutputFile(const Path& path, std::string_view option) {
   std::error_code error;
+  if (path.empty()) Fail("{} is empty", option);
   if (exists(path, error) && !is_regular_file(path, error)) {
-    Fail("--output {} is not a regular file: redirect standard output instead",
+    Fail("{} {} is not a regular file: redirect standard output instead", option,
          Quoted(path.native()));
   }
   Path file = weakly_canonical(absolute(path), error);  // Keeps a symbolic link in place.
-  if (error) Fail("--output {}: {}", Quoted(path.native()), error.message());
+  if (error) Fail("{} {}: {}", option, Quoted(path.native()), error.message());
+  // A link to a file that is yet to be made.
+  if (is_symlink(file, error))
+    return CheckedOutputFile(file.parent_path() / read_symlink(file), option);
   const AtomicFile probe(file, kOutputFileMode);
   return file;
 }

@@ -26,21 +26,20 @@ bool IsNotable(double seconds, const ReportModel::Timing& timing) {
 void AdviseOnState(const ReportModel& model, Sentences& out) {
   if (!AtRest(model.status.state())) return;
   const pb::Counts& counts = model.status.counts();
-  const uint32_t id = model.status.id();
+  const std::string& resume = model.resume_command;
   if (counts.failed() > 0) {
-    out.push_back(
-        fmt::format("{} failed. Once the cause is fixed: ballast resume {} --retry failed",
-                    Counted(counts.failed(), "item"), id));
+    out.push_back(fmt::format("{} failed. Once the cause is fixed: {} --retry failed",
+                              Counted(counts.failed(), "item"), resume));
   }
   if (counts.in_doubt() > 0) {
     out.push_back(
         fmt::format("{} may or may not have been done. If a repeat does no harm: "
-                    "ballast resume {} --retry in-doubt",
-                    Counted(counts.in_doubt(), "item"), id));
+                    "{} --retry in-doubt",
+                    Counted(counts.in_doubt(), "item"), resume));
   }
   if (counts.not_started() > 0) {
-    out.push_back(fmt::format("{} never started. To go on: ballast resume {}",
-                              Counted(counts.not_started(), "item"), id));
+    out.push_back(fmt::format("{} never started. To go on: {}",
+                              Counted(counts.not_started(), "item"), resume));
   }
 }
 

@@ -282,11 +282,13 @@ ReportModel ReportBuilder::Finish() && {
   return std::move(model_);
 }
 
-ReportModel ReadReport(RunReader& reader) {
+ReportModel ReadReport(RunReader& reader, std::string resume_command) {
   ReportBuilder builder(reader.run());
   reader.ForEachChunk([&](const pb::Chunk& chunk) { builder.Add(chunk); });
   reader.ForEachPage(false, [&](const pb::Page& page, std::string_view) { builder.Add(page); });
-  return std::move(builder).Finish();
+  ReportModel model = std::move(builder).Finish();
+  model.resume_command = std::move(resume_command);
+  return model;
 }
 
 }  // namespace ballast

@@ -103,6 +103,7 @@ struct ReportModel {
   std::vector<std::string> errors = {""};
   std::vector<Stage> stages;  // Empty unless the job has stages.
   Timing timing;
+  std::string resume_command;  // As the reader of the report has to type it.
 
   std::span<const Attempt> AttemptsOf(const Packet& packet) const {
     return std::span(attempts).subspan(packet.first_attempt, packet.attempts);
@@ -159,6 +160,6 @@ class ReportBuilder {
   int64_t now_ = 0;
 };
 
-ReportModel ReadReport(RunReader& reader);
+ReportModel ReadReport(RunReader& reader, std::string resume_command);
 
 }  // namespace ballast

@@ -38,6 +38,15 @@ void AppendListedKey(std::string& list, const std::string& key, char separator) 
   list.append(key).push_back(separator);
 }
 
+std::string GroupsAdvice(const std::set<pb::ItemState>& states, std::string resume) {
+  std::string text = "a list of keys has no groups";
+  if (states.empty() || states.contains(pb::ITEM_DONE)) return text;  // No resume runs those.
+  const bool failed = states.contains(pb::ITEM_FAILED);
+  if (failed) resume += " --retry failed";
+  if (states.contains(pb::ITEM_IN_DOUBT)) resume += failed ? ",in-doubt" : " --retry in-doubt";
+  return fmt::format("{}; `{}` keeps them", text, resume);
+}
+
 ExitCode PrintRunKeys(const Arguments& arguments) {
   const auto states =
       ListedStates(arguments, "state",
@@ -63,7 +72,7 @@ ExitCode PrintRunKeys(const Arguments& arguments) {
     AppendJsonString(list, key);
   });
   if (plan.units() < plan.items() && !list.empty() && !json) {
-    Console().Say(fmt::format("a list of keys has no groups; `{} --retry` keeps them", resume));
+    Console().Say(GroupsAdvice(states, resume));
   }
   WriteAll(STDOUT_FILENO, json ? "[" + list + "]\n" : list, "standard output");
   return ExitCode::kDone;

@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 #include "cli/chain_views.h"
+#include "cli/place.h"
 #include "cli/stored_run.h"
 #include "cli/verb.h"
+#include "client/follower.h"
 #include "client/run_reader.h"
 #include "common/chain_run.h"
 #include "common/file.h"
@@ -26,10 +28,14 @@ void WriteView(int descriptor, std::string_view name,
 }
 
 ExitCode ShowReport(const Arguments& arguments) {
+  const bool page_to_stdout = arguments.Text("html") == "-";
+  if (page_to_stdout && arguments.Has("json")) Fail("--html - cannot go with --json");
   StoredRun stored(arguments, StoredRun::Use::kRead);
   RunReader reader(stored.client(), stored.run());
   std::optional<ReportModel> model;
-  if (!IsChain(stored.run().definition())) model = ReadReport(reader);
+  if (!IsChain(stored.run().definition())) {
+    model = ReadReport(reader, CommandFor("resume", stored.run().status().id(), arguments));
+  }
   const auto write = [&](ReportForm form, const ReportSink& sink) {
     const size_t usual = form == ReportForm::kHtml ? kHtmlReportRows : kTextReportRows;
     const size_t rows = arguments.Has("all") ? SIZE_MAX : usual;
@@ -38,15 +44,16 @@ ExitCode ShowReport(const Arguments& arguments) {
     (form == ReportForm::kHtml ? WriteHtmlReport : WriteTextReport)(*model, rows, sink);
   };
 
-  if (arguments.Has("html")) {
+  if (arguments.Has("html") && !page_to_stdout) {
     const std::string path = arguments.Text("html");
-    AtomicFile page(path, 0666);
+    AtomicFile page(CheckedOutputFile(path, "--html"), kOutputFileMode);
     WriteView(page.descriptor(), path,
               [&](const ReportSink& sink) { write(ReportForm::kHtml, sink); });
     page.Commit();
   }
   WriteView(STDOUT_FILENO, "standard output", [&](const ReportSink& sink) {
     if (arguments.Has("json")) return write(ReportForm::kJson, sink);
+    if (page_to_stdout) return write(ReportForm::kHtml, sink);
     if (!arguments.Has("html")) write(ReportForm::kText, sink);
   });
   return ExitCode::kDone;
@@ -58,7 +65,8 @@ Verb ReportVerb() {
   return {.name = "report",
           .operand = "[RUN]",
           .summary = "show what a run did, and why it took as long as it did",
-          .options = {{"html", "FILE", "write one self-contained page, with a timeline per slot"},
+          .options = {{"html", "FILE",
+                       "write one self-contained page, with a timeline per slot; - is stdout"},
                       {"all", "", "list every packet, attempt and group, however many there are"},
                       kJsonOption,
                       kAccessOption,

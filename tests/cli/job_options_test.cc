@@ -154,16 +154,17 @@ TEST(JobOptions, APlanNeedsNoCommand) {
 TEST(JobOptions, TheDescriptionHoldsNoSecret) {
   const pb::Job job = JobFrom({{"db", {"postgresql://u:s3cret@db/erp"}},
                                {"query", {"select :region, :api_token"}},
-                               {"set", {"region=EU", "api_token=s3cret"}},
+                               {"set", {"region=EU", "api_token=s3cret", "x=s3cret"}},
                                {"http", {"https://u:s3cret@shop.example/s3cret?t=s3cret"}},
-                               {"header", {"Authorization: s3cret"}}},
+                               {"header", {"Authorization: s3cret", "X-Key: {param.x}"}}},
                               {}, "");
   std::string all;
   for (const pb::Parameter& entry : DescribeJob(job))
     all += entry.name() + "=" + entry.value() + " ";
-  EXPECT_EQ(all,
-            "param.api_token=(hidden) param.region=EU query=select :region, :api_token "
-            "http=https://shop.example bulk=100 ");
+  EXPECT_EQ(
+      all,
+      "param.api_token=(hidden) param.region=EU param.x=(hidden) query=select :region, :api_token "
+      "http=https://shop.example bulk=100 ");
 }
 
 TEST(SplitCommand, FollowsAShellsQuoting) {

@@ -69,7 +69,9 @@ class Story {
     ReportBuilder builder(run);
     builder.Add(chunk);
     for (const pb::Page& page : pages_) builder.Add(page);
-    return std::move(builder).Finish();
+    ReportModel model = std::move(builder).Finish();
+    model.resume_command = "ballast resume 7";
+    return model;
   }
 
   nlohmann::json Json() {

@@ -1,0 +1,79 @@
+#include "cli/secrets.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cli/job_table.h"
+#include "common/text.h"
+
+namespace ballast {
+namespace {
+
+// As in "host=db password=x" and "Authorization: Bearer x".
+bool HoldsCredentials(const std::string& value) {
+  if (absl::StartsWithIgnoreCase(value, "Bearer ")) return true;
+  const std::vector<std::string> settings = absl::StrSplit(value, absl::ByAnyChar(" ;&?,"));
+  return std::ranges::any_of(settings, [](std::string_view setting) {
+    const size_t end = setting.find_first_of("=:");
+    return end != std::string::npos && SoundsSecret(setting.substr(0, end));
+  });
+}
+
+}  // namespace
+
+bool MayHoldSecret(std::string_view option) {
+  const JobOption* row = FindJobOption(option);
+  return option == "env" || option == "set" ||
+         (row != nullptr && row->kind == JobOption::Kind::kSecret);
+}
+
+bool SoundsSecret(std::string_view name) {
+  constexpr std::array kParts = {"pass",       "pwd",     "secret",  "token",  "authorization",
+                                 "credential", "api_key", "api-key", "apikey", "cookie"};
+  constexpr std::array<std::string_view, 4> kWholeWords = {"pw", "pin", "auth", "dsn"};
+  const std::string lower = absl::AsciiStrToLower(std::string(name));
+  const std::vector<std::string> words = absl::StrSplit(lower, absl::ByAnyChar("_-"));
+  return std::ranges::find_first_of(words, kWholeWords) != words.end() ||
+         std::ranges::any_of(kParts,
+                             [&](const char* part) { return absl::StrContains(lower, part); });
+}
+
+bool IsUrl(std::string_view text) {
+  const size_t scheme = text.find("://");
+  return scheme != std::string::npos && text.find('/') > scheme;
+}
+
+std::string OriginOfUrl(const std::string& url) {
+  const size_t scheme = url.find("://");
+  if (scheme == std::string::npos) return url.substr(0, url.find('}') + 1);
+  const size_t at = url.rfind('@');
+  const size_t end = url.find_first_of("/?#;", scheme + 3);
+  if (at != std::string::npos && at > end) return url.substr(0, scheme + 3) + "...";
+  const size_t host = at == std::string::npos || at < scheme ? scheme + 3 : at + 1;
+  return url.substr(0, scheme + 3) + url.substr(host, end - host);
+}
+
+std::string SafeToShow(const std::string& value) {
+  const size_t scheme = value.find("://");
+  const bool is_plain_path = absl::StrContains(value, ":///") && !absl::StrContains(value, '?');
+  std::string shown = scheme == std::string::npos || is_plain_path ? value : OriginOfUrl(value);
+  return HoldsCredentials(shown.substr(0, scheme)) ? std::string(kHidden) : shown;
+}
+
+std::string WithoutSecretsOf(const std::vector<std::string>& words, std::string message) {
+  for (const std::string& word : words) {
+    const std::string value = word.starts_with("--") ? word.substr(word.find('=') + 1) : word;
+    const std::string shown = SafeToShow(value);
+    if (shown == value) continue;
+    absl::StrReplaceAll({{Quoted(value), Quoted(shown)}, {Printable(value), Printable(shown)}},
+                        &message);
+  }
+  return message;
+}
+
+}  // namespace ballast

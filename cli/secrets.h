@@ -1,0 +1,30 @@
+#pragma once
+
+// What of a user's words may be repeated in a report or a message.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ballast {
+
+inline constexpr std::string_view kHidden = "(hidden)";
+
+// Whether the value of this option, named without its dashes, is never shown.
+bool MayHoldSecret(std::string_view option);
+
+// Whether a name is like password, api_key or db-pw.
+bool SoundsSecret(std::string_view name);
+
+bool IsUrl(std::string_view text);
+
+// A URL's user, path and query can each hold a token, so this is only its scheme and host.
+std::string OriginOfUrl(const std::string& url);
+
+// The value, unless it looks like credentials. Of a URL, the origin.
+std::string SafeToShow(const std::string& value);
+
+// A printable message, in which each word of a command line that it repeats is safe to show.
+std::string WithoutSecretsOf(const std::vector<std::string>& words, std::string message);
+
+}  // namespace ballast
