@@ -51,8 +51,12 @@ class Comparison:
 @dataclasses.dataclass(frozen=True)
 class Outcome:
     seconds: float
-    output: str
+    file: Path  # Holds its output until the next command of that name.
     processes: int  # Started on the whole machine meanwhile.
+
+    @property
+    def output(self) -> str:
+        return self.file.read_text()
 
 
 def processes_started() -> int:
@@ -82,10 +86,10 @@ class Bench:
             file.writelines(f"{line}\n" for line in lines)
         return path
 
-    def run(self, command: Command) -> Outcome:
+    def run(self, command: Command, name: str = "last") -> Outcome:
         """Times a command from start to exit. Its output goes to a file, as in a batch job."""
         words = [str(word) for word in command]
-        output, errors = self.scratch / "stdout", self.scratch / "stderr"
+        output, errors = self.scratch / f"{name}.out", self.scratch / f"{name}.err"
         with output.open("wb") as stdout, errors.open("wb") as stderr:
             before = processes_started()
             start = time.perf_counter()
@@ -99,7 +103,12 @@ class Bench:
             )
             seconds = time.perf_counter() - start
         require(code == 0, f"{shlex.join(words)} exited {code}: {errors.read_text()[-2000:]}")
-        return Outcome(seconds, output.read_text(), processes_started() - before)
+        return Outcome(seconds, output, processes_started() - before)
+
+    def run_with_peak(self, command: Command, name: str = "last") -> tuple[Outcome, float]:
+        """With its peak memory in MiB. A child of ours would count our memory; one of `time` not."""
+        peak = self.scratch / f"{name}.peak"
+        return self.run(["time", "-f", "%M", "-o", peak, *command], name), int(peak.read_text()) / 1024
 
     def ask(self, *arguments: str | Path | int) -> Any:
         """What a verb of ballast prints under --json."""
@@ -118,7 +127,7 @@ class Bench:
         return {name: statistics.median(sample[name] for sample in samples) for name in tools}
 
     @contextlib.contextmanager
-    def service(self, command: Command) -> Iterator[None]:
+    def service(self, command: Command) -> Iterator[subprocess.Popen[bytes]]:
         with (self.scratch / "services.log").open("ab") as log:
             process = subprocess.Popen(
                 [str(word) for word in command],
@@ -129,7 +138,7 @@ class Bench:
                 env=self.environment,
             )
         try:
-            yield
+            yield process
         finally:
             process.terminate()
             try:

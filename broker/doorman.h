@@ -11,8 +11,8 @@
 namespace ballast {
 
 // A broker's keys, and the ZAP handler that checks each client's key. CURVE without a handler
-// admits anyone, so this must exist before the socket binds. The handler has a thread of its own, so
-// that a new connection does not wait out a busy broker's turn.
+// admits anyone, so this must exist before the socket binds. The handler has a thread of its own,
+// so that a new connection does not wait out a busy broker's turn.
 class Doorman {
  public:
   // Reads the keys from the folder, or makes them.

@@ -22,7 +22,6 @@ namespace {
 
 constexpr int kListenBacklog = 4096;
 constexpr size_t kTurnTargetBytes = 8 * kMessageTargetBytes;
-constexpr int kMostMessagesPerTurn = 4096;
 constexpr std::chrono::seconds kLongestSleep{1};
 // Whoever asks whether a journal is in use takes its lock for an instant.
 constexpr int kLockTries = 5;
@@ -161,7 +160,7 @@ void Server::State::ReceiveAll(Now now) {
   zmq::message_t route;
   zmq::message_t frame;
   size_t bytes = 0;
-  for (int count = 0; count < kMostMessagesPerTurn && bytes < kTurnTargetBytes; ++count) {
+  for (size_t count = 0; count < kMostMessagesPerTurn && bytes < kTurnTargetBytes; ++count) {
     if (!socket.recv(route, zmq::recv_flags::dontwait)) return;
     bool single = true;
     while (socket.recv(frame, zmq::recv_flags::dontwait) && frame.more()) single = false;

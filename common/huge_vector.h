@@ -12,9 +12,9 @@
 
 namespace ballast {
 
-// A vector of plain values for arrays with an entry per key or packet. It grows by remapping, so it never
-// holds two copies of itself, and asks for huge pages, which makes random access far cheaper. New
-// entries are all zero bytes.
+// A vector of plain values for arrays with an entry per key or packet. It grows by remapping, so it
+// never holds two copies of itself, and asks for huge pages, which makes random access far cheaper.
+// New entries are all zero bytes.
 template <typename T>
 class HugeVector {
   static_assert(std::is_trivially_copyable_v<T>);

@@ -19,7 +19,7 @@ constexpr size_t kGapSamples = 1000;
 
 uint64_t ProgramHash(const pb::Execution& execution) {
   return Digest((execution.command().empty() ? "" : execution.command(0)) + '\0' +
-                    execution.handler() + (execution.coprocess() ? "c" : ""));
+                execution.handler() + (execution.coprocess() ? "c" : ""));
 }
 
 // Fits seconds = startup + pace * work by least relative error, so that the short packets, which

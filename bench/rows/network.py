@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import BALLAST, PROGRAMS, ROOT, Bench, Command, Comparison, require, wait_until
+from fleet import HANDLER_WORKER, Fleet
+from harness import BALLAST, PROGRAMS, Bench, Command, Comparison, require, wait_until
 from rows.planning import python_with_peers
 
-HANDLER_WORKER = ROOT / "build/bench/noop_worker"
 DEBIAN_PYTHON = "/usr/bin/python3"  # The one that sees python3-redis.
 WORKERS = ("a", "b")
 BULK = 100
@@ -22,26 +22,10 @@ SENDERS = 4
 def dispatch_by_ballast(
     bench: Bench, keys: Path, count: int, worker: Command, executor: Command
 ) -> float:
-    folder = bench.scratch / f"broker-{time.monotonic_ns()}"
-    fleet: list[str | Path] = ["--access", folder / "client.access"]
-    with contextlib.ExitStack() as services:
-        broker: Command = [
-            BALLAST,
-            "broker",
-            "--state-dir",
-            folder,
-            "--listen",
-            "tcp://127.0.0.1:0",
-        ]
-        services.enter_context(bench.service(broker))
-        wait_until(lambda: len(list(folder.glob("*.access"))) == 2, "the broker")
-        for _ in WORKERS:
-            services.enter_context(bench.service([*worker, folder / "worker.access"]))
-        wait_until(
-            lambda: len(bench.ask("status", *fleet)["workers"]) == len(WORKERS), "the workers"
-        )
-        outcome = bench.run([BALLAST, "run", keys, *fleet, "--packet-items", 1, *executor])
-        bench.require_done(count, *fleet)
+    with Fleet(bench) as fleet:
+        fleet.add_workers(len(WORKERS), worker)
+        outcome = bench.run([BALLAST, "run", keys, *fleet.access, "--packet-items", 1, *executor])
+        bench.require_done(count, *fleet.access)
     return count / outcome.seconds
 
 

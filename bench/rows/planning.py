@@ -55,9 +55,8 @@ def planning(bench: Bench) -> Iterator[Comparison]:
     peak_mib: dict[str, float] = collections.defaultdict(float)
 
     def seconds(name: str, command: Command) -> float:
-        # A child of this process would count our own memory as its peak. One of `time` does not.
-        outcome = bench.run(["time", "-f", "%M", "-o", "peak", *command])
-        peak_mib[name] = max(peak_mib[name], int((bench.scratch / "peak").read_text()) / 1024)
+        outcome, mib = bench.run_with_peak(command)
+        peak_mib[name] = max(peak_mib[name], mib)
         totals = outcome.output.replace(",", "").split()
         require(str(rows) in totals and str(keys) in totals, f"{name} miscounted: {outcome.output}")
         return outcome.seconds

@@ -1,0 +1,144 @@
+"""Runs that move data or go wrong, and the verbs that read a stored run."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from fleet import HANDLER_WORKER, Fleet
+from harness import BALLAST, Bench, Command, require
+
+from features import Feature
+from features.sources import write_export
+
+Measure = Callable[[Bench, int], dict[str, float]]
+NOOP = ("--packet-items", 1, "--handler", "noop")
+
+
+def rows(bench: Bench, count: int) -> dict[str, float]:
+    export = write_export(bench, count)
+    ours = bench.run([BALLAST, "run", export, "--key", "customer", "--rows", "--", "wc", "-l"])
+    lines = [int(word) - 1 for word in ours.output.split()]
+    require(sum(lines) == count, "ballast lost or repeated rows")
+    peer = bench.run(["sort", "-t;", "-k4,4", export]).seconds
+    return {"ballast": ours.seconds, "sort by key": peer}
+
+
+def output(packets: int, *options: str) -> Measure:
+    def measure(bench: Bench, kilobytes: int) -> dict[str, float]:
+        count = min(packets, kilobytes // 10)
+        keys = bench.write("keys", range(count))
+        size = 1000 * kilobytes // count
+        program: Command = ["sh", "-c", f"exec head -c {size} /dev/zero", "sh"]
+        peer = bench.run(["xargs", "-a", keys, "-P", 3, "-n", 1, *program], "peer")
+        peer.file.unlink()
+        ours = bench.run([BALLAST, "run", keys, "-j", 3, *options, "--", *program, "{}"])
+        file = bench.scratch / "result" if "--output" in options else ours.file
+        require(file.stat().st_size == size * count, "ballast lost or repeated output")
+        return {"ballast": ours.seconds, "xargs": peer.seconds}
+
+    return measure
+
+
+def named(bench: Bench, count: int) -> dict[str, float]:
+    job: Command = [BALLAST, "run", bench.write("keys", range(count)), "--name", "job", "--", "true"]
+    bench.run(job)
+    return {"ballast": bench.run(job).seconds}
+
+
+def failures(bench: Bench, count: int) -> dict[str, float]:
+    """Every packet fails at once, in a coprocess, so that only showing the failures costs."""
+    keys = bench.write("keys", range(count))
+    refuse = r's/^{"packet":\([0-9]*\).*/{"packet":\1,"ok":false,"error":"no"}/'
+    job: Command = ["--packet-items", 1, "--max-failures", 0, "--coprocess", "--", "sed", "-u", refuse]
+    outcome = bench.run(["sh", "-c", '"$@"; [ $? = 1 ]', "sh", BALLAST, "run", keys, *job])
+    require(bench.ask("status", 1)["counts"]["failed"] == count, "not every packet failed")
+    return {"ballast": outcome.seconds}
+
+
+def stored(*verb: str) -> Measure:
+    """Times a verb on a finished run of one-key packets."""
+
+    def measure(bench: Bench, count: int) -> dict[str, float]:
+        with Fleet(bench) as fleet:
+            fleet.add_workers(1, [HANDLER_WORKER])
+            bench.run([BALLAST, "run", bench.write("keys", range(count)), *fleet.access, *NOOP])
+            return {"ballast": bench.run([BALLAST, *verb, *fleet.access]).seconds}
+
+    return measure
+
+
+def resume(bench: Bench, count: int) -> dict[str, float]:
+    with Fleet(bench) as fleet:
+        keys = bench.write("keys", range(count))
+        bench.run([BALLAST, "run", keys, "--detach", *fleet.access, *NOOP])
+        bench.run([BALLAST, "cancel", *fleet.access])
+        fleet.add_workers(2, [HANDLER_WORKER])
+        seconds = bench.run([BALLAST, "resume", *fleet.access]).seconds
+        bench.require_done(count, *fleet.access)
+    return {"ballast": seconds}
+
+
+def restart(bench: Bench, count: int) -> dict[str, float]:
+    """From starting a killed broker to its first answer, with a paused run that is mostly done."""
+    with Fleet(bench) as fleet:
+        keys = bench.write("keys", range(count))
+        bench.run([BALLAST, "run", keys, "--detach", *fleet.access, *NOOP])
+        if count >= 100_000:  # A smaller one would end before it could be paused.
+            fleet.add_workers(1, [HANDLER_WORKER])
+            while bench.ask("status", 1, *fleet.access)["counts"]["done"] < count // 2:
+                pass
+        bench.run([BALLAST, "pause", *fleet.access])
+        fleet.broker.kill()
+        fleet.broker.wait()
+        start = time.perf_counter()
+        fleet.start_broker()
+        require(bench.ask("status", 1, *fleet.access)["state"] == "paused", "the run is not back")
+        return {"ballast": time.perf_counter() - start}
+
+
+def outbox(bench: Bench, count: int) -> dict[str, float]:
+    def fill(file: str) -> None:
+        rows = f"select value, 'K' || (value * 7919 % 50000), 0 from generate_series(1, {count})"
+        table = "create table outbox(id integer primary key, customer, done)"
+        bench.run(["sqlite3", file, f"{table}; insert into outbox {rows}"])
+
+    select = "select id, customer from outbox where not done"
+    fill("ours.db")
+    job = ["--db", "sqlite:ours.db", "--query", select, "--key", "customer", "--id", "id"]
+    mark = "update outbox set done = 1 where id = :id"
+    ours = bench.run([BALLAST, "run", *job, "--mark", mark, "--", "true"])
+    require(bench.run(["sqlite3", "ours.db", select]).output == "", "ballast left rows unmarked")
+    fill("peer.db")
+    marks = (mark.replace(":id", f"{n};") for n in range(1, count + 1))
+    script = bench.write("marks.sql", [f"{select};", "begin;", *marks, "commit;"])
+    peer = bench.run(["sqlite3", "peer.db", f".read {script.name}"])
+    return {"ballast": ours.seconds, "sqlite3": peer.seconds}
+
+
+def chain(bench: Bench, count: int) -> dict[str, float]:
+    count = min(count, 200)
+    steps = (
+        f'[step.s{n}]\ncommand = ["true"]\nafter = {[f"s{n - 1}"] if n else []}' for n in range(count)
+    )
+    file: Path = bench.write("chain.toml", steps)
+    return {"ballast": bench.run([BALLAST, "run", file]).seconds}
+
+
+FEATURES = (
+    Feature("run --rows", 3_000_000, "rows", rows),
+    Feature("output in 10 packets", 1_000_000, "kB", output(10)),
+    Feature("output in 10,000 packets", 500_000, "kB", output(10_000)),
+    Feature("output --keep-order", 1_000_000, "kB", output(100, "--keep-order")),
+    Feature("output --output", 1_000_000, "kB", output(100, "--output", "result")),
+    Feature("a named job's second run", 3_000_000, "keys", named),
+    Feature("failures", 100_000, "packets", failures),
+    Feature("resume", 3_000_000, "packets", resume),
+    Feature("broker restart", 10_000_000, "packets", restart),
+    Feature("report", 1_000_000, "packets", stored("report")),
+    Feature("report --json", 1_000_000, "packets", stored("report", "--json")),
+    Feature("report --html", 1_000_000, "packets", stored("report", "--html", "run.html")),
+    Feature("keys", 1_000_000, "packets", stored("keys", "--state", "done")),
+    Feature("prune", 1_000_000, "packets", stored("prune")),
+    Feature("an SQLite outbox, with marking", 500_000, "rows", outbox),
+    Feature("a chain", 200, "steps", chain),
+)
