@@ -69,23 +69,47 @@ size_t CommonPrefixSize(std::span<const uint32_t> items, const KeyTable& table) 
   return prefix.size();
 }
 
-// Keys such as C0042 or 2024-01-31 differ only in digits at the same places, so that every
-// collation sorts them alike.
-bool HaveOneShape(const KeyTable& items) {
-  const auto alike = [](char one, char other) {
-    return one == other || (IsDigit(one) && IsDigit(other));
+// Whether `text` is a year, a month and so on down to fractions of a second, or the start of that.
+bool IsYearFirst(std::string_view text) {
+  constexpr std::string_view kShape = "0000?00?00?00:00:00.000000000";
+  const auto fits = [](char c, char shape) {
+    return shape == '?' ? !IsDigit(c) : shape == (IsDigit(c) ? '0' : c);
   };
-  return !FirstKeyWithout(
-      items, [&](std::string_view key) { return std::ranges::equal(key, items.key(0), alike); });
+  return std::ranges::equal(text, kShape.substr(0, text.size()), fits) && text.size() > 5 &&
+         text.substr(5, 2) <= "12";
+}
+
+// Empty if keys differ only in one number of fixed width, as C0042 does, or are dates that start
+// with the year. Every collation sorts those alike, and as their values go.
+std::string TextConflict(const KeyTable& items, std::string_view example) {
+  const std::string_view model = items.key(0);
+  size_t start = model.size();
+  size_t end = 0;
+  const auto has_its_shape = [&](std::string_view key) {
+    if (key.size() != model.size()) return false;
+    for (size_t i = 0; i < key.size(); ++i) {
+      if (key[i] == model[i]) continue;
+      if (!IsDigit(key[i]) || !IsDigit(model[i])) return false;
+      start = std::min(start, i);
+      end = std::max(end, i + 1);
+    }
+    return true;
+  };
+  if (FirstKeyWithout(items, has_its_shape)) {
+    return fmt::format("text such as {} sorts differently from one collation to another",
+                       Quoted(example));
+  }
+  if (end == 0 || IsDigits(model.substr(start, end - start))) return "";
+  const auto key =
+      FirstKeyWithout(items, [&](std::string_view one) { return IsYearFirst(one.substr(0, end)); });
+  if (!key) return "";
+  return fmt::format("keys such as {} differ in several numbers, which text order may rank wrongly",
+                     Quoted(*key));
 }
 
 // Empty if text and numeric order agree.
 std::string OrderConflict(const KeyTable& items) {
-  if (const auto key = FirstKeyWithout(items, IsDecimal)) {
-    if (HaveOneShape(items)) return "";
-    return fmt::format("text such as {} sorts differently from one collation to another",
-                       Quoted(*key));
-  }
+  if (const auto key = FirstKeyWithout(items, IsDecimal)) return TextConflict(items, *key);
   std::vector<uint32_t> sorted = FirstNumbers(items.size());
   SortItems(sorted, items, pb::Packing::KEY_ORDER_TEXT);
   for (size_t i = 1; i < sorted.size(); ++i) {

@@ -162,6 +162,22 @@ TEST(Ranges, AreRefusedUntilTheOrderIsSure) {
   EXPECT_EQ(refusal("C09\nC10\n"), "(not refused)");
 }
 
+TEST(Ranges, OverDatesNeedTheYearFirst) {
+  const auto refusal = [](std::string_view keys) {
+    return Planning("a", keys).Command({"bill", "{from}", "{to}"}).Refusal();
+  };
+  for (const char* keys : {"01.01.2024\n02.03.2024\n15.01.2024\n", "12/31/2023\n01/01/2024\n",
+                           "2024-31-01\n2024-01-02\n", "01-2024\n12-2023\n",
+                           "2024-01-01T10:00:00+02:00\n2024-01-01T09:30:00+01:00\n"}) {
+    EXPECT_PRED2(Holds, refusal(keys), "differ in several numbers") << keys;
+  }
+  for (const char* keys : {"2023-12-31\n2024-01-01\n", "2023/12\n2024/01\n", "A-1\n",
+                           "2023-12-31T23:59:59Z\n2024-01-01T00:00:00Z\n",
+                           "01.01.2024\n15.01.2024\n", "INV-2024-0099\nINV-2024-0100\n"}) {
+    EXPECT_EQ(refusal(keys), "(not refused)") << keys;
+  }
+}
+
 TEST(Ranges, FollowTheGivenOrder) {
   Planning planning("a", "9\n10\n7\n007\n1.5\n");
   planning.Command({"bill", "{from}", "{to}"}).packing().set_packet_items(1);
