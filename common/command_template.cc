@@ -17,10 +17,36 @@ size_t SpellingAt(std::string_view text) {
   return std::ranges::find_if(kSpellings, starts) - kSpellings.begin();
 }
 
-bool IsShell(std::string_view program) {
-  constexpr std::array<std::string_view, 9> kShells = {"sh",  "bash", "dash", "zsh", "ksh",
-                                                       "ash", "fish", "csh",  "tcsh"};
-  return std::ranges::count(kShells, program.substr(program.rfind('/') + 1)) != 0;
+// A program that gives the word after its -c to a shell. Lists are words parted by spaces.
+struct ScriptRunner {
+  std::string_view names;
+  std::string_view value_letters;  // Options that take the next word,
+  std::string_view value_options;  // in their short and long forms.
+  size_t operands = 0;             // That may come before -c.
+  std::string_view safe_form;      // Starts a shell that takes arguments. Empty for its own name.
+};
+
+// The user after runuser's -u counts as its operand, since a program and no script follows that.
+constexpr ScriptRunner kScriptRunners[] = {
+    {"sh ash bash rbash dash hush posh yash ksh rksh lksh mksh oksh pdksh zsh rzsh csh tcsh fish",
+     "oO", "--rcfile --init-file --emulate", 0, ""},
+    {"flock", "wE", "--wait --timeout --conflict-exit-code", 1, "flock FILE sh"},
+    {"su runuser", "gGsw", "--group --supp-group --shell --whitelist-environment", 1, "su -- USER"},
+    {"script", "BEImOoT", "--log-io --log-in --log-out --log-timing", 1, "sh"},
+    {"sg", "", "", 1, "sh"}};
+
+bool IsListed(std::string_view list, std::string_view word) {
+  return fmt::format(" {} ", list).find(fmt::format(" {} ", word)) != std::string::npos &&
+         !word.empty() && word.find(' ') == std::string::npos;
+}
+
+// A version may follow the name, as in ksh93 or bash-5.2.
+const ScriptRunner* FindScriptRunner(std::string_view program) {
+  std::string_view name = program.substr(program.rfind('/') + 1);
+  name = name.substr(0, name.find_last_not_of("0123456789.-") + 1);
+  const auto named = [&](const ScriptRunner& runner) { return IsListed(runner.names, name); };
+  const ScriptRunner* runner = std::ranges::find_if(kScriptRunners, named);
+  return runner == std::end(kScriptRunners) ? nullptr : runner;
 }
 
 bool CarriesKey(Placeholder placeholder) {
@@ -77,28 +103,53 @@ void CommandTemplate::Validate() const {
   RefuseKeysInShellScript();
 }
 
-// The script is the first word after the shell's options, when one of them holds a c. The shell
-// need not come first: `env X=1 sh -c ...` and `nice bash -ec ...` are as unsafe.
-void CommandTemplate::RefuseKeysInShellScript() const {
-  for (auto shell = words_.begin(); shell != words_.end(); ++shell) {
-    if (!shell->parts.empty() || !IsShell(shell->tail)) continue;
-    bool takes_script = false;
-    auto word = shell + 1;
-    for (; word != words_.end() && word->parts.empty(); ++word) {
-      const std::string_view option = word->tail;
-      if (!option.starts_with('-') && !option.starts_with('+')) break;
-      if (option.starts_with("--")) continue;
-      takes_script |= option.find('c') != std::string::npos;
-      const bool has_value = option.ends_with('o') || option.ends_with('O');
-      if (has_value && word + 1 != words_.end()) ++word;
+// The script is the first word after the options, when one of them holds a c, or the rest of that
+// option's own word.
+std::optional<size_t> CommandTemplate::ScriptOf(size_t program) const {
+  const ScriptRunner* runner = FindScriptRunner(words_[program].tail);
+  if (runner == nullptr || !words_[program].parts.empty()) return std::nullopt;
+  bool takes_script = false;
+  size_t operands = 0;
+  for (size_t place = program + 1; place < words_.size(); ++place) {
+    const std::string_view text = words_[place].start();
+    if (!text.starts_with('-') && !text.starts_with('+')) {
+      if (takes_script) return place;
+      if (++operands > runner->operands) break;
+      continue;
     }
-    if (!takes_script || word == words_.end()) continue;
-    for (const Part& part : word->parts) {
+    const bool is_long = text.starts_with("--");
+    const std::string_view option = text.substr(0, text.find('='));
+    takes_script |= is_long ? IsListed("--command --session-command", option)
+                            : option.find('c') != std::string::npos;
+    const bool plain = words_[place].parts.empty() && option == text;
+    if (takes_script && !plain) return place;
+    const bool has_value = is_long ? IsListed(runner->value_options, text)
+                                   : runner->value_letters.find(text.back()) != std::string::npos;
+    if (plain && has_value) ++place;
+  }
+  return std::nullopt;
+}
+
+bool CommandTemplate::IsScript(size_t place) const {
+  for (size_t program = 0; program < place; ++program) {
+    if (ScriptOf(program) == place) return true;
+  }
+  return false;
+}
+
+// The shell need not come first: `env X=1 sh -c ...` and `nice bash -ec ...` are as unsafe.
+void CommandTemplate::RefuseKeysInShellScript() const {
+  for (size_t program = 0; program < words_.size(); ++program) {
+    const std::optional<size_t> script = ScriptOf(program);
+    if (!script) continue;
+    const std::string_view name = words_[program].tail;
+    const std::string_view safe_form = FindScriptRunner(name)->safe_form;
+    for (const Part& part : words_[*script].parts) {
       if (!CarriesKey(part.placeholder)) continue;
       Fail(
           "{0} inside a shell's -c script would run keys as code; write {1} -c '... \"{2}\"' sh "
           "{0}",
-          kSpellings[size_t(part.placeholder)], shell->tail,
+          kSpellings[size_t(part.placeholder)], safe_form.empty() ? name : safe_form,
           part.placeholder == Placeholder::kKeys ? "$@" : "$1");
     }
   }

@@ -4,6 +4,7 @@
 // ARG_MAX; the worker fills them in.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,6 +38,9 @@ class CommandTemplate {
   // Whether the program itself, the first word, comes from a placeholder.
   bool ProgramVaries() const;
 
+  // Whether a shell reads the word at this place as its -c script.
+  bool IsScript(size_t place) const;
+
   // Throws an Error for placeholders that cannot go together, and for one inside a shell's script.
   void Validate() const;
 
@@ -55,8 +59,11 @@ class CommandTemplate {
     std::vector<Part> parts;
     std::string tail;
     bool per_key = false;
+
+    std::string_view start() const { return parts.empty() ? tail : parts.front().text; }
   };
 
+  std::optional<size_t> ScriptOf(size_t program) const;
   void RefuseKeysInShellScript() const;
 
   std::vector<Word> words_;

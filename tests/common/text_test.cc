@@ -126,7 +126,28 @@ TEST(CommandTemplate, RefusesKeysInAShellScript) {
   }
 }
 
+TEST(CommandTemplate, FindsTheScriptOfEveryShellAndWrapper) {
+  for (const Words& words : std::vector<Words>{{"rbash", "-c", "echo {}"},
+                                               {"mksh", "-c", "echo {}"},
+                                               {"ksh93", "-c", "echo {}"},
+                                               {"bash", "--rcfile", "F", "-c", "echo {}"},
+                                               {"fish", "--command=echo {}"},
+                                               {"flock", "l", "-c", "echo {}"},
+                                               {"flock", "-w", "5", "{run}", "--command", "a {}"},
+                                               {"su", "-c", "echo {}"},
+                                               {"su", "-cecho {}"},
+                                               {"su", "-", "-s", "/bin/x", "erp", "-c", "echo {}"},
+                                               {"runuser", "erp", "-c", "echo {}"},
+                                               {"script", "-qc", "echo {}", "/dev/null"}}) {
+    EXPECT_TRUE(IsRefused([&] { Template(words).Validate(); }, "would run keys as code"))
+        << words[0] << " " << words[1];
+  }
+}
+
 TEST(CommandTemplate, AllowsKeysAsAScriptsArguments) {
+  EXPECT_NO_THROW(Template({"flock", "{}.lock", "grep", "-c", "{}"}).Validate());
+  EXPECT_NO_THROW(Template({"runuser", "-u", "erp", "--", "wc", "-c", "{}"}).Validate());
+  EXPECT_NO_THROW(Template({"su", "--", "erp", "-c", "echo \"$1\"", "sh", "{}"}).Validate());
   EXPECT_NO_THROW(Template({"sh", "-c", "echo \"$1\" {packet}", "sh", "{}"}).Validate());
   EXPECT_NO_THROW(Template({"sh", "script.sh", "-c", "{}"}).Validate());
 }
