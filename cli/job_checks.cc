@@ -1,7 +1,16 @@
 #include "cli/job_checks.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+
+#include "cli/suggestion.h"
 #include "common/command_template.h"
 #include "common/error.h"
+#include "common/text.h"
+#include "planner/source/cell_text.h"
 
 namespace ballast {
 namespace {
@@ -55,6 +64,67 @@ void CheckExecutorOptions(const JobSettings& settings, bool needs_executor) {
   if (needs_executor && !settings.Has("command") && !settings.Has("handler") &&
       !settings.Has("http")) {
     Fail("nothing to run: put a command after --, or give --http or --handler");
+  }
+}
+
+// Their programs are full of braces, and {customer} is a good one for jq.
+bool ReadsBraces(std::string_view program) {
+  const std::string_view name = program.substr(program.rfind('/') + 1);
+  return name.ends_with("awk") || name.ends_with("jq") || name == "jaq" || name == "yq";
+}
+
+// The NAME in {NAME}, --id={NAME} or out/{NAME}.pdf. Empty if the braces stand in code, a pattern
+// such as [0-9]{4} or a variable.
+std::string_view BracedName(std::string_view word) {
+  const size_t open = word.find('{');
+  const size_t close = word.find('}', open);
+  if (close == std::string::npos) return {};
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(c) || !absl::ascii_isascii(c) ||
+           absl::StrContains("-_./=:@,;?&\"'", c);
+  };
+  const std::string_view before = word.substr(0, open);
+  if (!std::ranges::all_of(before, plain) || !std::ranges::all_of(word.substr(close + 1), plain)) {
+    return {};
+  }
+  const std::string_view name = word.substr(open + 1, close - open - 1);
+  const bool repeats = !name.empty() && absl::ascii_isdigit(name.front()) && !before.empty() &&
+                       (absl::ascii_isalnum(before.back()) || before.back() == '.');
+  return repeats ? std::string_view() : name;
+}
+
+// The placeholder that {name} was probably meant to be, as the end of a message, or else nothing.
+std::string MeantPlaceholder(std::string_view name, const pb::Selection& selection) {
+  if (name.empty()) return "";
+  const auto names = [&](const std::string& column) {
+    return FoldedName(name) == FoldedName(column) && !column.empty();
+  };
+  const bool as_in_parallel = name.find_first_not_of("0123456789./") == std::string::npos;
+  if (as_in_parallel || names(selection.key()) || !Suggestion(name, {"keys"}).empty()) {
+    return "{} for one key, or {keys} for many";
+  }
+  if (names(selection.weight()) || names(selection.group()) || names(selection.parent())) {
+    return "--rows, which passes every column";
+  }
+  if (!Suggestion(name, {"file"}).empty()) return "{file}";
+  return Suggestion(name, {"from"}).empty() ? "" : "{from}";
+}
+
+// Without a placeholder the keys go to standard input. A program that expected them as arguments
+// would ignore them, and all would count as done.
+void RefuseMistypedPlaceholder(const JobSetting& stage, const pb::Selection& selection) {
+  const CommandTemplate command({stage.values.begin(), stage.values.end()});
+  if (command.UsesKeys()) return;
+  for (size_t place = 0; place < stage.values.size(); ++place) {
+    std::vector<std::string> words = {stage.values[place]};
+    if (command.IsScript(place)) words = absl::StrSplit(stage.values[place], ' ');
+    for (const std::string& word : words) {
+      if (ReadsBraces(word)) return;
+      const std::string_view name = BracedName(word);
+      const std::string meant = MeantPlaceholder(name, selection);
+      if (meant.empty()) continue;
+      Fail("{}{{{}}} is not a placeholder; did you mean {}?", stage.place, Printable(name), meant);
+    }
   }
 }
 
@@ -116,8 +186,13 @@ void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_execut
     Fail("--follow never ends, so it cannot be in a step of a chain");
   }
   CheckPlaceholders(settings, job);
-  if (!settings.Has("source") && !settings.Has("files") && !settings.Has("db") &&
-      !settings.Has("select") && (settings.step.empty() || !settings.Has("command"))) {
+  const bool has_worklist = settings.Has("source") || settings.Has("files") || settings.Has("db") ||
+                            settings.Has("select");
+  for (const char* stage : {"read", "command", "write"}) {
+    if (!has_worklist || job.execution().coprocess() || !settings.Has(stage)) continue;
+    RefuseMistypedPlaceholder(settings.options.at(stage), job.selection());
+  }
+  if (!has_worklist && (settings.step.empty() || !settings.Has("command"))) {
     Fail("no worklist: give a source file, - for standard input, --files, --db or --select");
   }
   CheckTrigger(settings, job);

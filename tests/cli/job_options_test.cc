@@ -147,6 +147,38 @@ TEST(JobOptions, RefuseWhatCannotGoTogether) {
   EXPECT_TRUE(refused({}, {}, "nothing to run"));
 }
 
+TEST(JobOptions, AMistypedPlaceholderIsRefused) {
+  const TypedOptions options = {{"key", {"customer"}}, {"weight", {"amount"}}};
+  for (const auto& entry : std::map<JobWords, std::string>{
+           {{"echo", "{key}"}, "{key} is not a placeholder; did you mean {} for one key"},
+           {{"echo", "{KEYS}"}, "{keys} for many"},
+           {{"echo", "{1}"}, "{keys} for many"},
+           {{"echo", "{.}"}, "{keys} for many"},
+           {{"bill", "--id={Customer}"}, "{keys} for many"},
+           {{"rm", "out/{customer}.pdf"}, "{keys} for many"},
+           {{"sh", "-c", "bill \"{key}\" >log"}, "{keys} for many"},
+           {{"bill", "{amount}"}, "did you mean --rows"},
+           {{"bill", "{files}"}, "did you mean {file}?"}}) {
+    EXPECT_TRUE(IsRefused([&] { JobFrom(options, entry.first); }, entry.second));
+  }
+  EXPECT_TRUE(IsRefused([] { JobFrom({{"read", {"fetch {key}"}}}); }, "not a placeholder"));
+}
+
+TEST(JobOptions, BracesInOtherProgramsCodeAreNoMistake) {
+  for (const JobWords& command : std::vector<JobWords>{{"run-awk", "{print}"},
+                                                       {"filter", "{a}"},
+                                                       {"/bin/jq", "-c", "{customer}"},
+                                                       {"sh", "-c", "sort | jq {key}"},
+                                                       {"sh", "-c", "read key; echo ${key}"},
+                                                       {"grep", "-E", "[0-9]{4}", "a{1}"},
+                                                       {"python3", "-c", "print(f'a {key} b')"},
+                                                       {"fill", "{key}", "{keys}"}}) {
+    EXPECT_NO_THROW(JobFrom({{"key", {"customer"}}}, command)) << command.back();
+  }
+  EXPECT_EQ(CommandLineOf(JobFrom({{"set", {"form={key}"}}}, {"fill", "{param.form}"})),
+            (JobWords{"fill", "{key}"}));
+}
+
 TEST(JobOptions, APlanNeedsNoCommand) {
   EXPECT_EQ(LoadJob({.operand = "keys.txt"}, false).selection().path(), "keys.txt");
 }
