@@ -27,11 +27,6 @@ inline uint32_t MaskOf(const char* text, char wanted) {
 #endif
 }
 
-std::string_view WithoutReturns(std::string_view cell) {
-  while (cell.ends_with('\r')) cell.remove_suffix(1);
-  return cell;
-}
-
 // The first quote from `place` on that is not doubled.
 size_t ClosingQuote(std::string_view text, size_t place, bool& escapes) {
   for (;; place += 2) {
@@ -66,7 +61,7 @@ bool CellSplitter::SplitUnquoted(std::string_view text) {
     }
     if (ends == 0) continue;
     const char* end = at + std::countr_zero(ends);
-    cells[count] = WithoutReturns({start, end});
+    cells[count] = WithoutBreaks({start, end});
     count_ = count + 1;
     bytes_ = end + 1 - text.data();
     return true;
@@ -82,8 +77,7 @@ CellSplitter::Outcome CellSplitter::SplitQuoted(std::string_view text, bool last
     if (text[bytes_] == line_end_) break;
   }
   ++bytes_;
-  if (quoted_tabs_ > 0) PreferUnquotedLine(text);
-  return Outcome::kRow;
+  return quoted_tabs_ > 0 ? WeighQuotedTabs(text) : Outcome::kRow;
 }
 
 // Takes the cell at bytes_, and moves that to the delimiter or line end after it.
@@ -103,7 +97,8 @@ CellSplitter::Outcome CellSplitter::TakeCell(std::string_view text, bool last) {
   const std::string_view inside = text.substr(open + 1, close - open - 1);
   if (close != std::string::npos) {
     size_t after = close + 1;
-    while (text[after] != line_end_ && (text[after] == '\r' || pads(text[after]))) ++after;
+    const auto trails = [&](char c) { return c == '\r' || c == '\n' || pads(c); };
+    while (text[after] != line_end_ && trails(text[after])) ++after;
     if (text[after] == line_end_ || text[after] == delimiter_) {
       TakeQuotedCell(inside, escapes);
       bytes_ = after;
@@ -121,8 +116,10 @@ CellSplitter::Outcome CellSplitter::TakeCell(std::string_view text, bool last) {
 void CellSplitter::TakePlainCell(std::string_view text) {
   size_t end = bytes_;
   while (text[end] != line_end_ && text[end] != delimiter_) ++end;
-  const std::string_view cell = text.substr(bytes_, end - bytes_);
-  Push(text[end] == line_end_ ? WithoutReturns(cell) : cell);
+  std::string_view cell = text.substr(bytes_, end - bytes_);
+  if (text[end] == line_end_) cell = WithoutBreaks(cell);
+  if (watching_ && cell.find_first_of("\r\n") != std::string::npos) stray_break_ = true;
+  Push(cell);
   bytes_ = end;
 }
 
@@ -136,14 +133,24 @@ void CellSplitter::TakeQuotedCell(std::string_view inside, bool escapes) {
 }
 
 // In a file that uses no quoting, "Big in one cell and 12" in a later one look like one quoted
-// cell. They are text if the first line is a whole row without them, and with them the row is not
-// whole, or swallows another's worth of tabs.
-void CellSplitter::PreferUnquotedLine(std::string_view text) {
-  const std::string_view line = text.substr(0, text.find(line_end_));
-  if (size_t(std::ranges::count(line, '\t')) + 1 != width_) return;
-  if (count_ == width_ && quoted_tabs_ + 1 < width_) return;
+// cell. Where the first line is a whole row, the reading that gives whole rows wins.
+CellSplitter::Outcome CellSplitter::WeighQuotedTabs(std::string_view text) {
+  const auto first_line = [&](std::string_view all) { return all.substr(0, all.find(line_end_)); };
+  const auto starts_whole = [&](std::string_view all) {
+    return size_t(std::ranges::count(first_line(all), '\t')) + 1 == width_;
+  };
+  if (!starts_whole(text)) return Outcome::kRow;
+  bool whole_as_text = lines_ == 1;
+  for (std::string_view rest = text.substr(0, bytes_); !rest.empty() && !whole_as_text;) {
+    rest.remove_prefix(first_line(rest).size() + 1);
+    whole_as_text = starts_whole(rest) && !rest.empty();
+  }
+  if (whole_as_text == (count_ == width_)) return Outcome::kDoubtfulQuote;
+  if (!whole_as_text) return Outcome::kRow;
   lines_ = 1;
-  for (count_ = bytes_ = 0; bytes_ <= line.size(); ++bytes_) TakePlainCell(text);
+  const size_t end = first_line(text).size();
+  for (count_ = bytes_ = 0; bytes_ <= end; ++bytes_) TakePlainCell(text);
+  return Outcome::kRow;
 }
 
 void CellSplitter::Push(std::string_view cell) {

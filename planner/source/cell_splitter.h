@@ -16,6 +16,7 @@ class CellSplitter {
     kRow,
     kNeedsMore,      // A quoted cell goes on past the end of the text.
     kUnclosedQuote,  // It never ends, or not where a cell does.
+    kDoubtfulQuote,  // Between tabs: the quotes may be text, or hold a cell of several lines.
   };
 
   CellSplitter(char delimiter, char line_end)
@@ -25,12 +26,15 @@ class CellSplitter {
   void ExpectWidth(size_t cells) { width_ = cells; }
   // That space is then no part of the cell.
   void ExpectSpaceAfterDelimiter() { spaced_ = true; }
+  // Makes stray_break() work, at a cost.
+  void WatchForStrayBreaks(bool watch) { watching_ = watch; }
 
   // Splits the first row of `text`, which is whole lines and then TextInput::kPadding bytes that
   // may be read. With `last`, no more text can follow.
   Outcome Split(std::string_view text, bool last) {
     lines_ = 1;
-    return !spaced_ && SplitUnquoted(text) ? Outcome::kRow : SplitQuoted(text, last);
+    stray_break_ = false;
+    return !spaced_ && !watching_ && SplitUnquoted(text) ? Outcome::kRow : SplitQuoted(text, last);
   }
 
   // These describe the latest row. After kUnclosedQuote, lines() goes up to the opening quote.
@@ -38,6 +42,8 @@ class CellSplitter {
   size_t bytes() const { return bytes_; }
   uint64_t lines() const { return lines_; }
   bool blank() const;
+  // Whether a cell holds a line break outside quotes.
+  bool stray_break() const { return stray_break_; }
 
  private:
   static constexpr size_t kVectorBytes = 32;
@@ -47,12 +53,14 @@ class CellSplitter {
   Outcome TakeCell(std::string_view text, bool last);
   void TakePlainCell(std::string_view text);
   void TakeQuotedCell(std::string_view inside, bool escapes);
-  void PreferUnquotedLine(std::string_view text);
+  Outcome WeighQuotedTabs(std::string_view text);
   void Push(std::string_view cell);
 
   char delimiter_;
   char line_end_;
   bool spaced_ = false;
+  bool watching_ = false;
+  bool stray_break_ = false;
   size_t width_ = 0;
   std::vector<std::string_view> cells_;  // Only the first count_ are in use.
   size_t count_ = 0;

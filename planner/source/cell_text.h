@@ -8,6 +8,12 @@ namespace ballast {
 // Without the spaces, no-break spaces, tabs and line ends around it.
 std::string_view Unpadded(std::string_view text);
 
+// Without the line ends after it.
+inline std::string_view WithoutBreaks(std::string_view text) {
+  while (!text.empty() && (text.back() == '\r' || text.back() == '\n')) text.remove_suffix(1);
+  return text;
+}
+
 // Unpadded and in lower case, for comparing the names of columns.
 std::string FoldedName(std::string_view name);
 

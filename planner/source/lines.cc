@@ -1,8 +1,19 @@
 #include "common/error.h"
 #include "common/text.h"
+#include "planner/source/cell_text.h"
 #include "planner/source/sources.h"
 
 namespace ballast {
+namespace {
+
+// False for a blank line. Throws an Error for one that may be two.
+bool HoldsKey(std::string_view text, uint64_t line, const TextInput& input) {
+  if (Unpadded(text).empty()) return false;
+  if (text.find_first_of("\r\n") == std::string::npos) return true;
+  input.RefuseStrayBreak(line, "use -0 for keys that hold line breaks");
+}
+
+}  // namespace
 
 void RefuseColumns(const RowFeed& feed, std::string_view source) {
   for (size_t role = 0; role < kRoles; ++role) {
@@ -37,8 +48,11 @@ void ReadLines(ReadBytes read, RowFeed& feed) {
   Row row;
   input.ForEachLine([&](std::string_view key, uint64_t line) {
     key.remove_suffix(1);
-    while (!exact && key.ends_with('\r')) key.remove_suffix(1);
+    if (!exact) key = WithoutBreaks(key);
     if (key.empty()) return;
+    if (uint8_t(key.front()) <= ' ' || input.mixed()) [[unlikely]] {
+      if (!exact && !HoldsKey(key, line, input)) return;
+    }
     row.line = line;
     row.values[kKeyRole] = key;
     if (feed.form() == RowForm::kNone) return feed.Add(row);

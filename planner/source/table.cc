@@ -1,3 +1,5 @@
+#include <absl/strings/match.h>
+
 #include <algorithm>
 
 #include "common/error.h"
@@ -5,11 +7,30 @@
 #include "planner/source/cell_splitter.h"
 #include "planner/source/cell_text.h"
 #include "planner/source/columns.h"
+#include "planner/source/header_names.h"
 #include "planner/source/sources.h"
 #include "planner/source/table_layout.h"
 
 namespace ballast {
 namespace {
+
+// What spreadsheets, psql and Markdown write below a table. `width` is the table's.
+inline bool IsFooter(std::string_view key, size_t width) {
+  const auto spells = [&](const char* word) {
+    return absl::EqualsIgnoreCase({key.data(), key.size()}, word);
+  };
+  switch (key.empty() ? '\0' : key.back()) {
+    case 'l':
+    case 'L':
+      return width > 1 && (spells("total") || spells("grand total"));
+    case ')':
+      return key == "(1 row)" || (key.starts_with('(') && key.ends_with(" rows)"));
+    case '`':
+      return key == "```";
+    default:
+      return false;
+  }
+}
 
 class TableReader {
  public:
@@ -18,6 +39,7 @@ class TableReader {
         layout_(std::move(layout)),
         feed_(feed),
         splitter_(layout_.delimiter, input.line_end()),
+        header_(layout_.names),
         labels_(
             JsonLabels(std::vector<std::string_view>(layout_.names.begin(), layout_.names.end()))) {
     splitter_.ExpectWidth(layout_.width);
@@ -37,23 +59,39 @@ class TableReader {
     for (ReadBlock(rest); !input_.done(); ReadBlock(rest)) {
       rest = input_.Next(rest.size(), row_.line);
     }
+    if (footer_line_ == 0) return;
+    feed_.Refuse(
+        footer_line_,
+        "the last row looks like a total or footer; remove it, or move it up if it is a key");
   }
 
  private:
   // Leaves in `rest` the start of a row that goes on in the next block.
   void ReadBlock(std::string_view& rest) {
+    splitter_.WatchForStrayBreaks(input_.mixed());
     while (!rest.empty()) {
+      const bool starts_file = DropSeam(rest);
       const auto outcome = splitter_.Split(rest, input_.done() || rest.size() > kMaxRowBytes);
-      if (outcome == CellSplitter::Outcome::kNeedsMore) return;
-      if (outcome == CellSplitter::Outcome::kUnclosedQuote) {
-        RefuseQuote(row_.line + splitter_.lines() - 1);
+      if (outcome != CellSplitter::Outcome::kRow || splitter_.stray_break()) [[unlikely]] {
+        if (outcome == CellSplitter::Outcome::kNeedsMore) return;
+        RefuseSplit(outcome);
       }
       if (splitter_.bytes() > kMaxRowBytes) feed_.RefuseLongRow(row_.line);
       row_.text = rest.substr(0, splitter_.bytes());
-      AddRow();
+      AddRow(starts_file);
       rest.remove_prefix(splitter_.bytes());
       row_.line += splitter_.lines();
     }
+  }
+
+  [[noreturn]] void RefuseSplit(CellSplitter::Outcome outcome) const {
+    const uint64_t last_line = row_.line + splitter_.lines() - 1;
+    if (outcome == CellSplitter::Outcome::kUnclosedQuote) RefuseQuote(last_line);
+    if (outcome == CellSplitter::Outcome::kRow) input_.RefuseStrayBreak(row_.line, kQuoteTheCell);
+    feed_.Refuse(row_.line,
+                 fmt::format("the lines from here to {} could be one row with a quoted cell, or "
+                             "rows in which the quotes are text; save the table as CSV",
+                             last_line));
   }
 
   [[noreturn]] void RefuseQuote(uint64_t line) const {
@@ -61,7 +99,7 @@ class TableReader {
                  "a quote is not closed where its cell ends; inside quotes, write a quote twice");
   }
 
-  void AddRow() {
+  void AddRow(bool starts_file) {
     const std::span<const std::string_view> cells = splitter_.cells();
     if (cells.size() != layout_.width || cells.size() < needed_) [[unlikely]] {
       if (splitter_.blank()) return;
@@ -74,8 +112,26 @@ class TableReader {
     // Only a key that is empty or starts with padding can be part of a blank row.
     const std::string_view key = row_.values[kKeyRole];
     if ((key.empty() || static_cast<signed char>(key[0]) <= ' ') && splitter_.blank()) return;
+    if (header_.MayHold(key) && RepeatsHeader(starts_file)) return;
+    footer_line_ = IsFooter(key, layout_.width) ? row_.line : 0;
     if (feed_.form() == RowForm::kJson) row_.text = AsJson(cells);
     feed_.Add(row_);
+  }
+
+  // Joined files repeat their header. Throws an Error where leaving it out might not be enough, or
+  // might lose a key.
+  bool RepeatsHeader(bool starts_file) const {
+    const HeaderNames::Match match = header_.Compare(splitter_.cells());
+    if (match == HeaderNames::Match::kNone) return false;
+    const auto refuse = [&](std::string_view doubt) {
+      feed_.Refuse(row_.line, fmt::format("the header comes again, {}", doubt));
+    };
+    if (match == HeaderNames::Match::kReordered) refuse("with its columns in another order");
+    if (starts_file) return true;
+    if (layout_.width == 1)
+      refuse("or a key is spelt like it; remove the row or rename the column");
+    if (layout_.titled) refuse("so a title above it would run as a key; remove both");
+    return true;
   }
 
   // Spreadsheets drop empty cells from the end of a row, or add some. But a value beyond the header
@@ -121,9 +177,11 @@ class TableReader {
   TableLayout layout_;
   RowFeed& feed_;
   CellSplitter splitter_;
+  HeaderNames header_;
   std::vector<std::string> labels_;
   std::vector<ColumnRole> roles_;
-  size_t needed_ = 0;  // Cells that a row must have to hold every role.
+  size_t needed_ = 0;         // Cells that a row must have to hold every role.
+  uint64_t footer_line_ = 0;  // The latest row's, if it looks like a footer.
   Row row_;
   std::string json_;
 };

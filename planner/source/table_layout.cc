@@ -7,22 +7,12 @@
 #include "common/text.h"
 #include "planner/source/cell_splitter.h"
 #include "planner/source/columns.h"
+#include "planner/source/header_choice.h"
 
 namespace ballast {
 namespace {
 
 constexpr size_t kSampledRows = 20;
-
-// One way to read a row near the top of a table.
-struct RowReading {
-  char delimiter = ',';
-  std::vector<std::string> cells;
-  size_t start = 0;
-  size_t end = 0;
-  size_t columns_held = 0;
-
-  std::vector<std::string_view> views() const { return {cells.begin(), cells.end()}; }
-};
 
 // Reads the top of a table in several ways, keeping all of it in one block.
 class TableTop {
@@ -41,18 +31,22 @@ class TableTop {
   }
 
   std::optional<TableLayout> WithHeader() {
-    std::optional<RowReading> nearest;
+    std::vector<RowReading> rows;
     size_t place = 0;
-    for (size_t tried = 0; tried <= kMaxTitleRows && SkipBlankRows(place); ++tried) {
-      RowReading row = BestReading(place);
-      if (!wanted_.empty() && row.columns_held == wanted_.size())
-        return LayoutUnder(PastTitle(row));
-      // Whatever a title's quotes mean, the next line may be the header.
-      place = text_.find(input_.line_end(), place) + 1;
-      if (!nearest || Merit(row) > Merit(*nearest)) nearest = std::move(row);
+    bool found = false;
+    while (!found && rows.size() <= kMaxTitleRows && TakeRow(place, rows)) {
+      found = !wanted_.empty() && rows.back().columns_held == wanted_.size();
     }
-    if (!nearest) return std::nullopt;
-    return LayoutUnder(*nearest);  // Throws, naming the column that it lacks.
+    if (rows.empty()) return std::nullopt;
+    RefuseColumnNumber(rows.front(), feed_);
+    // This throws, naming the column that the nearest row lacks.
+    if (!found) return LayoutUnder(*std::ranges::max_element(rows, {}, Merit));
+    const size_t first = rows.size() - 1;
+    TakeRowsBelow(rows);
+    const RowReading& header = ChooseHeader(rows, first, feed_);
+    TableLayout layout = LayoutUnder(header);
+    layout.titled = &header != &rows.front();
+    return layout;
   }
 
   std::optional<TableLayout> WithoutHeader() {
@@ -60,7 +54,7 @@ class TableTop {
     if (!SkipBlankRows(place)) return std::nullopt;
     TableLayout layout{.delimiter = SteadyDelimiter(place)};
     const RowReading first = Read(place, layout.delimiter);
-    layout.spaced = IsSpaced(first);
+    layout.spaced = first.spaced;
     layout.width = first.cells.size();
     for (size_t role = 0; role < kRoles; ++role)
       layout.columns[role] = NumberedColumn(ColumnRole(role));
@@ -74,7 +68,7 @@ class TableTop {
   }
 
   bool Extend() {
-    if (input_.done() || text_.size() > kMaxRowBytes) return false;
+    if (sampling_ || input_.done() || text_.size() > kMaxRowBytes) return false;
     text_ = input_.Next(text_.size(), 1);
     return true;
   }
@@ -82,11 +76,13 @@ class TableTop {
   // False at the end of the input.
   bool SkipBlankRows(size_t& place) {
     while (place < text_.size() || (Extend() && place < text_.size())) {
+      if (std::string_view rest = text_.substr(place); DropSeam(rest))
+        place = text_.size() - rest.size();
       const size_t end = text_.find(input_.line_end(), place) + 1;
       if (text_.find_first_not_of(" \t\r\n,;|", place) < end) return true;
       place = end;
     }
-    if (!input_.done())
+    if (!input_.done() && !sampling_)
       Fail("{} starts with more than {} MiB of titles and blank rows", feed_.origin(),
            kMaxRowBytes / kMiB);
     return false;
@@ -95,6 +91,7 @@ class TableTop {
   // A row that cannot be read in this way has no cells.
   RowReading Read(size_t place, char delimiter) {
     CellSplitter splitter(delimiter, input_.line_end());
+    splitter.WatchForStrayBreaks(true);
     auto outcome = splitter.Split(text_.substr(place), false);
     while (outcome == CellSplitter::Outcome::kNeedsMore) {
       const bool last = !Extend();
@@ -105,6 +102,8 @@ class TableTop {
     row.end += splitter.bytes();
     if (splitter.bytes() > kMaxRowBytes) feed_.RefuseLongRow(LineOf(place));
     row.cells.assign(splitter.cells().begin(), splitter.cells().end());
+    row.spaced = IsSpaced(row);
+    row.stray_break = splitter.stray_break();
     return row;
   }
 
@@ -119,15 +118,27 @@ class TableTop {
     return best;
   }
 
-  // The title "Customer" holds the column asked for, but so does the wider row below it.
-  RowReading PastTitle(const RowReading& row) {
-    size_t place = row.end;
-    const auto filled = [](const RowReading& reading) {
-      return std::ranges::count_if(reading.cells, [](const auto& cell) { return !cell.empty(); });
-    };
-    if (filled(row) > 1 || !SkipBlankRows(place)) return row;
-    const RowReading below = BestReading(place);
-    return below.columns_held == wanted_.size() && filled(below) > 1 ? below : row;
+  // Adds the next row that is not blank. Whatever a title's quotes mean, the next line may be the
+  // header, so `place` moves on by one line. False at the end.
+  bool TakeRow(size_t& place, std::vector<RowReading>& rows) {
+    const size_t from = place;
+    if (!SkipBlankRows(place)) return false;
+    RowReading row = BestReading(place);
+    row.after_blank = text_.find(input_.line_end(), from) < place;
+    row.line = rows.empty() ? LineOf(place) : rows.back().line + LinesIn(rows.back().start, place);
+    rows.push_back(std::move(row));
+    place = text_.find(input_.line_end(), place) + 1;
+    return true;
+  }
+
+  // As far as they are in memory. A row of one cell has not shown the delimiter.
+  void TakeRowsBelow(std::vector<RowReading>& rows) {
+    sampling_ = true;
+    if (rows.back().cells.size() > 1) delimiters_ = {rows.back().delimiter};
+    for (size_t taken = 0; taken < kMaxTitleRows && !rows.back().cells.empty(); ++taken) {
+      size_t place = rows.back().end;
+      if (!TakeRow(place, rows)) return;
+    }
   }
 
   // Not where the names are just padded, since then a space at the start of a key is its own.
@@ -141,13 +152,14 @@ class TableTop {
   }
 
   TableLayout LayoutUnder(const RowReading& row) const {
-    if (row.cells.empty()) feed_.Refuse(LineOf(row.start), "a quote in the header is not closed");
+    if (row.cells.empty()) feed_.Refuse(row.line, "a quote in the header is not closed");
+    if (row.stray_break) input_.RefuseStrayBreak(row.line, kQuoteTheCell);
     if (feed_.column(kKeyRole).empty()) {
       Fail("{} is a table, so --key must name one of its columns: {}", feed_.origin(),
            ListOfNames(row.views()));
     }
     return {.delimiter = row.delimiter,
-            .spaced = IsSpaced(row),
+            .spaced = row.spaced,
             .names = row.cells,
             .columns = FindColumns(row.views(), feed_),
             .width = row.cells.size(),
@@ -186,9 +198,10 @@ class TableTop {
     return number - 1;
   }
 
-  uint64_t LineOf(size_t place) const {
-    return 1 + std::ranges::count(text_.substr(0, place), input_.line_end());
+  uint64_t LinesIn(size_t start, size_t end) const {
+    return std::ranges::count(text_.substr(start, end - start), input_.line_end());
   }
+  uint64_t LineOf(size_t place) const { return 1 + LinesIn(0, place); }
 
   TextInput& input_;
   const RowFeed& feed_;
@@ -196,6 +209,7 @@ class TableTop {
   char usual_;
   std::vector<char> delimiters_;
   std::vector<std::string> wanted_;
+  bool sampling_ = false;  // No more input is read.
 };
 
 }  // namespace

@@ -19,9 +19,13 @@ struct TableLayout {
   PerRole<size_t> columns{};       // From 0, or kNoColumn.
   size_t width = 0;                // The cells of the header, or else of the first row.
   std::string header;              // Its text, with its line end.
+  bool titled = false;             // Text stands above it.
   std::string_view rest;           // Of the input's latest block: the rows start here,
   uint64_t line = 1;               // on this line.
 };
+
+// For TextInput::RefuseStrayBreak.
+inline constexpr std::string_view kQuoteTheCell = "put the cell in quotes";
 
 // Reads up to the first row. Empty if the input holds nothing but blank rows. `usual` is the
 // delimiter to take where the table shows none.

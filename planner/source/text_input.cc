@@ -22,11 +22,36 @@ struct ByteOrderMark {
   std::string_view bytes;
   const char* charset;
 };
-constexpr ByteOrderMark kByteOrderMarks[] = {{"\xef\xbb\xbf", ""},
+constexpr ByteOrderMark kByteOrderMarks[] = {{kUtf8Mark, ""},
                                              {{"\xff\xfe\0\0", 4}, "UTF-32LE"},
                                              {{"\0\0\xfe\xff", 4}, "UTF-32BE"},
                                              {"\xff\xfe", "UTF-16LE"},
                                              {"\xfe\xff", "UTF-16BE"}};
+
+// A quote counts where a cell can start, and if it is closed.
+size_t FirstBreakOutsideQuotes(std::string_view text) {
+  constexpr std::string_view kBeforeQuote = ",;\t| \"";
+  for (size_t at = 0; (at = text.find_first_of("\r\n\"", at)) != std::string::npos; ++at) {
+    if (text[at] != '"') return at;
+    if (at > 0 && kBeforeQuote.find(text[at - 1]) == std::string::npos) continue;
+    const size_t close = text.find('"', at + 1);
+    if (close != std::string::npos) at = close;
+  }
+  return std::string::npos;
+}
+
+// Reads into the padding, in steps of a size that compilers turn into vector instructions.
+bool MayHoldLoneReturn(std::string_view block) {
+  constexpr size_t kStep = TextInput::kPadding;
+  uint8_t found = 0;
+  for (size_t start = block.find('\r'); start < block.size(); start += kStep) {
+    const char* text = block.data() + start;
+    for (size_t i = 0; i < kStep; ++i) {
+      found |= uint8_t(text[i] == '\r') & uint8_t(text[i + 1] != '\n');
+    }
+  }
+  return found != 0;
+}
 
 }  // namespace
 
@@ -123,14 +148,21 @@ void TextInput::Fill(size_t least, uint64_t line) {
   }
 }
 
-// The first line end settles it.
+// The first line end settles it. A line break in a quoted cell is often of another kind.
 void TextInput::ChooseLineEnd() {
   const std::string_view text(buffer_.data(), filled_);
-  const size_t first = text.find_first_of("\r\n");
+  const size_t first =
+      kind_ == Kind::kUtf8 ? FirstBreakOutsideQuotes(text) : text.find_first_of("\r\n");
   const size_t after = text.find_first_not_of('\r', first);
   if (first == std::string::npos || (after == std::string::npos && !done_)) return;
   line_end_ = after != std::string::npos && text[after] == '\n' ? '\n' : '\r';
   line_end_known_ = true;
+}
+
+void TextInput::EndLastLine() {
+  const auto ends_with = [&](char c) { return filled_ > 0 && buffer_[filled_ - 1] == c; };
+  while (kind_ != Kind::kNulSeparated && ends_with(kEndOfFileMark)) --filled_;
+  if (filled_ > 0 && !ends_with(line_end_)) buffer_[filled_++] = line_end_;
 }
 
 std::string_view TextInput::Next(size_t unread, uint64_t line) {
@@ -142,12 +174,23 @@ std::string_view TextInput::Next(size_t unread, uint64_t line) {
     if (filled_ - unread > kMaxRowBytes) feed_.RefuseLongRow(LineAt(unread, line));
     Fill(std::max(kInputBlockBytes, 2 * filled_), line);
     if (!line_end_known_) ChooseLineEnd();
-    if (done_ && filled_ > 0 && buffer_[filled_ - 1] != line_end_) buffer_[filled_++] = line_end_;
+    if (done_) EndLastLine();
     block_ = std::string_view(buffer_.data(), filled_).rfind(line_end_) + 1;
     if (done_) break;
   }
   if (kind_ == Kind::kUtf8) CheckUtf8(line);
-  return {buffer_.data(), block_};
+  const std::string_view block(buffer_.data(), block_);
+  mixed_ = (line_end_ == '\n' && MayHoldLoneReturn(block)) ||
+           (line_end_ == '\r' && block.find('\n') != std::string::npos);
+  return block;
+}
+
+void TextInput::RefuseStrayBreak(uint64_t line, std::string_view remedy) const {
+  const bool feeds = line_end_ == '\n';
+  feed_.Refuse(line,
+               fmt::format("the first line ends in {}, but this one holds a lone {}; make the "
+                           "line ends alike, or {}",
+                           feeds ? "LF" : "CR", feeds ? "CR" : "LF", remedy));
 }
 
 uint64_t TextInput::LineAt(size_t offset, uint64_t first_line) const {

@@ -16,6 +16,20 @@ using ReadBytes = std::function<size_t(char* buffer, size_t size)>;
 // Reads a descriptor that stays open meanwhile.
 ReadBytes BytesOf(int descriptor, std::string name);
 
+inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
+inline constexpr char kEndOfFileMark = '\x1a';  // Ctrl-Z, from DOS and from Windows' copy.
+
+// Drops the marks that joining two files leaves at the start of a line. False if there are none.
+inline bool DropSeam(std::string_view& lines) {
+  if (lines.front() != kEndOfFileMark && lines.front() != kUtf8Mark.front()) [[likely]] {
+    return false;
+  }
+  const size_t before = lines.size();
+  if (lines.starts_with(kEndOfFileMark)) lines.remove_prefix(1);
+  if (lines.starts_with(kUtf8Mark)) lines.remove_prefix(kUtf8Mark.size());
+  return lines.size() < before;
+}
+
 // A stream of bytes, as blocks of whole lines.
 class TextInput {
  public:
@@ -38,12 +52,18 @@ class TextInput {
   // A line feed, unless the lines end in NUL or in a carriage return alone. Known after Next.
   char line_end() const { return line_end_; }
 
+  // False only if the latest block is sure to hold no line break of the other kind.
+  bool mixed() const { return mixed_; }
+  // For such a break in a row. `remedy` says how to make it part of a value.
+  [[noreturn]] void RefuseStrayBreak(uint64_t line, std::string_view remedy) const;
+
   // Calls `take(text, line)` for each line, with its line end.
   template <typename Take>
   void ForEachLine(const Take& take) {
     uint64_t line = 1;
     do {
       for (std::string_view rest = Next(0, line); !rest.empty(); ++line) {
+        if (kind_ != Kind::kNulSeparated) DropSeam(rest);
         const size_t size = rest.find(line_end_) + 1;
         if (size > kMaxRowBytes) feed_.RefuseLongRow(line);
         take(rest.substr(0, size), line);
@@ -58,6 +78,7 @@ class TextInput {
   void Fill(size_t least, uint64_t line);
   void ChooseCharset();
   void ChooseLineEnd();
+  void EndLastLine();
   uint64_t LineAt(size_t offset, uint64_t first_line) const;
   void CheckUtf8(uint64_t line) const;
 
@@ -70,6 +91,7 @@ class TextInput {
   size_t block_ = 0;  // The size of the latest block, at the start of the buffer.
   char line_end_;
   bool line_end_known_;
+  bool mixed_ = false;
   bool done_ = false;
 };
 

@@ -1,8 +1,13 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <gtest/gtest.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <map>
 #include <random>
 
@@ -25,6 +30,21 @@ TEST(Lines, KeysStayAsWritten) {
   EXPECT_EQ(Planning("a", "\xef\xbb\xbfx\r\n\r\ny\r\n").Items(), "x=1 y=1");
   EXPECT_EQ(Planning("a", "x").Items(), "x=1");
   EXPECT_EQ(Planning("a", "").Items(), "");
+}
+
+TEST(Lines, OfNothingButBlanksAreNoKeys) {
+  EXPECT_EQ(Planning("a", "x\n  \n\t\r\n y\n").Items(), "x=1  y=1");
+}
+
+TEST(Lines, MarksOfJoinedFilesAreNoKeys) {
+  EXPECT_EQ(Planning("a", "x\r\n\x1a\xef\xbb\xbfy\r\n\xef\xbb\xbfx\r\n\x1a").Items(), "x=2 y=1");
+  EXPECT_EQ(Planning("a", "x\r\ny\x1a").Items(), "x=1 y=1");
+}
+
+TEST(Lines, MixedLineEndsNeverMergeKeys) {
+  EXPECT_PRED2(Holds, Planning("a", "a\rb\nc\nd\n").Refusal(), "a:2: the first line ends in CR");
+  EXPECT_PRED2(Holds, Planning("a", "a\nb\nc\rd\r").Refusal(), "a:3: the first line ends in LF");
+  EXPECT_EQ(Planning("a", "a\rb\n").Items(), "a=1 b=1");
 }
 
 TEST(Lines, NulSeparatedKeysAreExact) {
@@ -91,8 +111,94 @@ TEST(Table, PaddedHeaderLeavesKeysAsWritten) {
   EXPECT_EQ(TableItems(" w , key \n1, a\n2,a\n"), " a=1 a=2");
 }
 
-TEST(Table, TitleThatNamesTheKeyIsNotTheHeader) {
-  EXPECT_EQ(Planning("a.csv", "Customer\n\ncustomer;n\na;1\n", "customer").Items(), "a=1");
+TEST(Table, TitleIsNotTheHeaderEvenIfItNamesTheKey) {
+  for (const char* top : {
+           "Customer\n\ncustomer;n\na;1\n",
+           "Customer\nas of May\ncustomer;city\na;Rome\n",
+           "Sorted by,Customer\n\ncustomer,n\na,1\n",
+           "Sorted by,Customer\ncustomer,n\na,1\n",
+           "Sorted by,customer,falling\n\ncustomer,n\na,1\n",
+           "Customer,\nas of May,\ncustomer,city\na,Rome\n",
+           "Year,2024\ncustomer,n\na,1\n",
+           "Orders, May\ncustomer,city\na,Rome\n",
+           "Year,2024\n\ncustomer,city\na,Rome\n",
+           "Orders\ncustomer\na\n",
+       }) {
+    EXPECT_EQ(Planning("a.csv", top, "customer").Items(), "a=1") << top;
+  }
+}
+
+TEST(Table, RowOfDataThatHoldsTheKeysNameStaysARow) {
+  for (const char* text : {
+           "Customer,type\na,x\nb,customer\n",
+           "customer,type\na,customer\nb,x\n",
+           "customer,type\na,x\n\nb,customer\n",
+           "customer,tags\na,new|customer|vip\nb,x\n",
+           "customer,note\na,\"x\n\ncustomer,y,z\"\nb,x\n",
+           "Customer,type,n\n\na,customer,1\nb,x,2\n",
+       }) {
+    EXPECT_EQ(Planning("a.csv", text, "customer").Items(), "a=1 b=1") << text;
+  }
+  EXPECT_EQ(Planning("a.csv", "tag\na\ntag|x\nb\n", "tag").Items(), "a=1 tag|x=1 b=1");
+}
+
+TEST(Table, DoubtfulHeaderIsRefused) {
+  for (const auto& [text, cause] : std::map<std::string, std::string>{
+           {"name,type\na,customer\nb,vendor\n",
+            "2: \"customer\" is in a row that looks like data"},
+           {"Sorted by,Customer\n\nCustomer,City\na,Rome\n", "3: this row and line 1 both hold"},
+           {"Sorted by,Customer\nAs of,May\n\ncustomer,n\na,1\n", "4: this row and line 1"},
+       }) {
+    EXPECT_PRED2(Holds, Planning("a.csv", text, "customer").Refusal(), "a.csv:" + cause);
+  }
+}
+
+TEST(Table, ColumnsNumberIsNotTakenForAName) {
+  for (const char* text : {"customer,qty\nA,3\nB,1\nC,7\n", "1,Ann\n2,Bob\n", "1\n2\n", "a,b\n"}) {
+    EXPECT_PRED2(Holds, Planning("a.csv", text, "1").Refusal(), "needs --no-header") << text;
+  }
+  EXPECT_EQ(Planning("a.csv", "0,1,2\na,b,c\n", "1").Items(), "b=1");
+  EXPECT_EQ(Planning("a.csv", "n,2024\n1,a\n", "2024").Items(), "a=1");
+  EXPECT_EQ(Planning("a.csv", "Sales\nkey,2024\na,5\n", "key", "2024").Items(), "a=5");
+}
+
+TEST(Table, JoinedFilesGiveTheRowsOfBoth) {
+  for (const std::string seam : {"key,n\n", "\xef\xbb\xbfkey,n\r\n", "\n\"Key\", N ,\n",
+                                 "\x1a\xef\xbb\xbf\"key\",\"n\"\n"}) {
+    EXPECT_EQ(Planning("a.csv", "key,n\na,1\n" + seam + "b,2\nkey,3\n\x1a", "key").Items(),
+              "a=1 b=1 key=1");
+  }
+  EXPECT_EQ(Planning("a.csv", "key\na\n\xef\xbb\xbfkey\nKey\x1a", "key").Items(), "a=1 Key=1");
+  for (const auto& [text, doubt] : std::map<std::string, std::string>{
+           {"key,n\na,1\nb,2\nn,key\n3,c\n", "with its columns in another order"},
+           {"key\na\nb\nkey\n", "or a key is spelt like it"},
+           {"Jan\nkey,n\nFeb,\nkey,n\n", "so a title above it would run as a key"},
+       }) {
+    EXPECT_PRED2(Holds, Planning("a.csv", text, "key").Refusal(),
+                 "a.csv:4: the header comes again, " + doubt);
+  }
+}
+
+TEST(Table, FooterDoesNotRunAsAKey) {
+  for (const std::string footer : {"Total,1", "GRAND TOTAL,1", "(1 row)", "(20 rows)", "```"}) {
+    EXPECT_PRED2(Holds, Planning("a.csv", "key,n\na,1\n" + footer + "\n\n", "key").Refusal(),
+                 "a.csv:3: the last row looks like a total or footer");
+  }
+  EXPECT_EQ(TableItems("key,w\nTotal,1\na,1\n"), "Total=1 a=1");
+}
+
+TEST(Table, LineBreakInQuotesDoesNotSettleTheLineEnds) {
+  for (const char* text : {"key,\"my\nnote\"\ra,x\r", "key,\"my \"\"\rnote\"\na,\"x\ry\"\n",
+                           "12\" pipes\rn,key\r\"x\ny\",a\n"}) {
+    EXPECT_EQ(Planning("a.csv", text, "key").Items(), "a=1") << text;
+  }
+}
+
+TEST(Table, MixedLineEndsNeverMergeRows) {
+  for (const char* text :
+       {"key\na\rb\r", "key\ra\nb\n", "Title\nkey,n\ra,1\r", "key,n\na,x\rb\n"}) {
+    EXPECT_PRED2(Holds, Planning("a.csv", text, "key").Refusal(), "a.csv:2: the first line ends");
+  }
 }
 
 TEST(Table, NamesMatchInAnyCaseButExactOnesWin) {
@@ -102,11 +208,20 @@ TEST(Table, NamesMatchInAnyCaseButExactOnesWin) {
 }
 
 TEST(Table, QuotesInTabSeparatedFilesAreTextUnlessWhole) {
-  EXPECT_EQ(TableItems("key\tw\n\"a\t1\n12\"\t2\n", "a.tsv"), "\"a=1 12\"=2");
+  EXPECT_EQ(TableItems("key\tw\tn\n\"a\t1\tx\nb\t2\t12\"\n", "a.tsv"), "\"a=1 b=2");
   EXPECT_EQ(TableItems("key\tw\n\"a\" b\t1\n\"c\t2\n", "a.tsv"), "\"a\" b=1 \"c=2");
   EXPECT_EQ(TableItems("key\tw\tn\n\"a\t1\t12\"\n", "a.tsv"), "\"a=1");
   EXPECT_EQ(TableItems("key\tw\n\"a\nb\"\t1\n\"c\td\"\t2\n", "a.tsv"), "a\nb=1 c\td=2");
   EXPECT_EQ(TableItems("key\tw\tn\na\t1\t\"x\ny\"\nb\t2\t\n", "a.tsv"), "a=1 b=2");
+}
+
+TEST(Table, QuotedTabsAndLinesAreNeverSplitOnAGuess) {
+  const auto with_note = [](const std::string& note) {
+    return "w\tkey\n1\t\"" + note + "\"\n2\tb\n";
+  };
+  EXPECT_EQ(TableItems(with_note("x\ny\t\tz"), "a.tsv"), "x\ny\t\tz=1 b=2");
+  EXPECT_PRED2(Holds, TableRefusal(with_note("x\n3\ty"), "a.tsv"),
+               "a.tsv:2: the lines from here to 3 could be one row");
 }
 
 TEST(Table, FaultsAreNamedWithTheirLine) {
