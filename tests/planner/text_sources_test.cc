@@ -397,5 +397,36 @@ TEST(Selector, ThatFailsRunsNothing) {
   EXPECT_PRED2(Holds, planning.Refusal(), "the output of select, line 2: the key is empty");
 }
 
+TEST(Selector, WorksWhereSigchldIsIgnored) {
+  Planning planning;
+  planning.selection().add_select(planning.folder.Script("select", "echo a"));
+  const auto before = std::signal(SIGCHLD, SIG_IGN);
+  const std::string success = planning.Refusal();
+  planning.folder.Script("select", "exit 3");
+  const std::string failure = planning.Refusal();
+  std::signal(SIGCHLD, before);
+  EXPECT_EQ(success, "(not refused)");
+  EXPECT_PRED2(Holds, failure, "ended with exit 3");
+}
+
+// The pipe hangs up once no process holds it open.
+TEST(Selector, AndAllThatItStartedEndWithThePlanner) {
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    Planning planning;
+    const std::string pipe = planning.folder / "pipe";
+    ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+    const Descriptor held = OpenFile(pipe, O_RDONLY | O_NONBLOCK);
+    const auto plan_until_killed = [&] {
+      planning.selection().add_select(planning.folder.Script(
+          "select",
+          fmt::format("exec 3>{}; (sleep 60 & kill -{} {}; wait) & wait", pipe, signal, getpid())));
+      planning.Packets();
+    };
+    EXPECT_EXIT(plan_until_killed(), testing::KilledBySignal(signal), "");
+    pollfd hang_up = {held.get(), POLLIN, 0};
+    EXPECT_EQ(poll(&hang_up, 1, 30'000), 1);
+  }
+}
+
 }  // namespace
 }  // namespace ballast::test
