@@ -79,6 +79,7 @@ inline constexpr size_t kMaxRunsPerSlot = 4;  // Whose coprocess or connection a
 inline constexpr std::chrono::milliseconds kMaxReportDelay{10};
 inline constexpr std::chrono::seconds kKillGrace{2};          // From SIGTERM to SIGKILL.
 inline constexpr std::chrono::seconds kChildrenPatience{30};  // After an exit, without --timeout.
+inline constexpr std::chrono::seconds kChildrenIdleness{1};   // Then they are left-overs.
 inline constexpr std::chrono::seconds kConnectTimeout{30};    // Of an HTTP call.
 inline constexpr std::chrono::seconds kMaxRetryAfter{3600};
 inline constexpr uint32_t kMaxHoldsPerCall = 20;  // 429 and 503 replies. Then the call fails.

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <charconv>
 #include <csignal>
+#include <fstream>
 #include <functional>
 #include <memory>
 #include <set>
@@ -33,6 +34,16 @@ bool HasEnded(pid_t pid) {
   if (!process) return errno == ESRCH;
   pollfd item{process.get(), POLLIN, 0};
   return poll(&item, 1, 0) > 0;
+}
+
+bool IsAtWork(pid_t pid) {
+  const Path facts = Path("/proc") / std::to_string(pid);
+  std::error_code gone;
+  if (is_fifo(facts / "fd/0", gone)) return true;
+  std::string stat;
+  std::getline(std::ifstream(facts / "stat"), stat, '\0');
+  const size_t name_end = stat.rfind(") ");
+  return name_end != std::string::npos && (stat[name_end + 2] == 'R' || stat[name_end + 2] == 'D');
 }
 
 enum class Visit { kGoOn, kListAgain, kStop };
@@ -92,7 +103,7 @@ void ShedTag() {
   setrlimit(RLIMIT_LOCKS, &limit);
 }
 
-void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped) {
+void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped, pid_t session) {
   const auto is_tagged = [&](pid_t pid) {
     const Tag tag = TagOf(pid);
     return tag != Tag::kNone && std::ranges::find(tags, tag) != tags.end();
@@ -105,6 +116,7 @@ void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped) {
   };
   VisitProcesses([&](pid_t pid) {
     if (!is_tagged(pid) || (skipped != 0 && getpgid(pid) == skipped)) return Visit::kGoOn;
+    if (session != 0 && getsid(pid) != session) return Visit::kGoOn;
     if (signal != SIGKILL) {
       found.insert(pid);  // For later, or the search would find what they start to clean up.
       return Visit::kGoOn;
@@ -121,10 +133,16 @@ bool Descendants::Counts(pid_t pid) const {
 }
 
 bool Descendants::AnyRuns() {
-  if (witness_ != 0 && Counts(witness_)) return true;
+  return Any([](pid_t) { return true; });
+}
+
+bool Descendants::AnyWorks() { return Any(IsAtWork); }
+
+bool Descendants::Any(bool (*is_wanted)(pid_t)) {
+  if (witness_ != 0 && Counts(witness_) && is_wanted(witness_)) return true;
   witness_ = 0;
   const bool searched = VisitProcesses([&](pid_t pid) {
-    if (Counts(pid)) witness_ = pid;
+    if (Counts(pid) && is_wanted(pid)) witness_ = pid;
     return witness_ != 0 ? Visit::kStop : Visit::kGoOn;
   });
   return searched ? witness_ != 0 : kill(-group_, 0) == 0;

@@ -27,8 +27,8 @@ void WearTag(Tag tag);
 void ShedTag();
 
 // Signals each process that has one of the tags, except those in the group `skipped`. For SIGKILL
-// it goes on until no new one turns up.
-void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped = 0);
+// it goes on until no new one turns up. With a `session`, those that have left it are spared.
+void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped = 0, pid_t session = 0);
 
 // Tells whether any of a program's descendants still runs. It signals none of them.
 class Descendants {
@@ -38,9 +38,12 @@ class Descendants {
       : group_(group), tag_(tag), session_(session) {}
 
   bool AnyRuns();
+  // Whether one is on a CPU or a disk just now, or has a pipe for its input, as >(gzip) does.
+  bool AnyWorks();
 
  private:
   bool Counts(pid_t pid) const;
+  bool Any(bool (*is_wanted)(pid_t));
 
   pid_t group_;
   Tag tag_;

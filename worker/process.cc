@@ -249,14 +249,22 @@ Process::Event Process::AwaitChildren(Watch watch) {
     watch.deadline = std::min(watch.deadline, Clock::now() + kKillGrace);
   }
   std::optional<Descendants> children;
+  Instant last_work = Clock::now();
+  bool idle = false;
   const Event event = PollUntil(watch, [&] {
-    if (output_) return false;
     if (!children) {
-      if (!errors_ && kill(-pid_, 0) != 0 && errno == ESRCH) return true;
+      if (!output_ && !errors_ && kill(-pid_, 0) != 0 && errno == ESRCH) return true;
       children.emplace(pid_, ward_->tag, session_);
     }
-    return !children->AnyRuns();
+    if (!output_ && !children->AnyRuns()) return true;
+    if (children->AnyWorks()) last_work = Clock::now();
+    idle = Clock::now() - last_work >= kChildrenIdleness;
+    return idle;
   });
+  if (idle && children->AnyRuns()) {
+    Signal(SIGKILL, session_);
+    watch.errors.Append("ballast: killed an idle process that the program left behind\n");
+  }
   ended_well_ = event == Event::kExit;
   // A daemon may keep standard error open, as the master connection of ssh does.
   watch.deadline = Instant();
@@ -264,13 +272,13 @@ Process::Event Process::AwaitChildren(Watch watch) {
   return event;
 }
 
-void Process::Signal(int signal) const {
+void Process::Signal(int signal, pid_t session) const {
   // The group first, so that no shell sees its child die and goes on to the next command. Until the
   // leader is reaped, no other process can get its number.
   const pid_t group = ward_->group;
   if (group > 0) kill(-group, signal);
   if (group > 0 && signal == SIGKILL) kill(pid_, signal);  // It may have moved to another group.
-  SignalTagged(std::array<Tag, 1>{ward_->tag}, signal, group);
+  SignalTagged(std::array<Tag, 1>{ward_->tag}, signal, group, session);
 }
 
 void Process::Terminate(Tail& errors) {

@@ -76,7 +76,8 @@ class Process {
   // The same, but goes on after output.
   Event WaitForExit(const Watch& watch);
   // After an exit: passes on output until standard output is closed and the program's children have
-  // ended or left its session. That is Event::kExit. After a failure they get kKillGrace at most.
+  // ended or left its session, or until all are idle and are killed. That is Event::kExit. After a
+  // failure they get kKillGrace at most.
   Event AwaitChildren(Watch watch);
   // Sends the program and its descendants SIGTERM, and gives them kKillGrace to heed it.
   void Terminate(Tail& errors);
@@ -86,7 +87,7 @@ class Process {
  private:
   Event Poll(const Watch& watch, int exit);
   Event PollUntil(const Watch& watch, const std::function<bool()>& is_over);
-  void Signal(int signal) const;
+  void Signal(int signal, pid_t session = 0) const;
   void ReadStatus(bool reap);
 
   Ward* ward_ = nullptr;

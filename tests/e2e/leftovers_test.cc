@@ -90,18 +90,29 @@ TEST(Leftovers, AChildThatHoldsNoPipeFinishesBeforeTheItemIsDone) {
 }
 
 TEST(Leftovers, ADaemonIsNeitherAwaitedNorKilled) {
+  for (const char* script : {"setsid ./stay >/dev/null & cat", "setsid ./stay & sleep 600 & cat"}) {
+    const Sandbox box;
+    WriteStayScript(box);
+    const Exit exit = box.Run({"run", "-", "--", "sh", "-c", script}, "a\n");
+    EXPECT_EQ(exit.code, 0) << exit;
+    EXPECT_EQ(exit.out, "a\n");
+    box.WaitForStarts(1);
+    EXPECT_TRUE(IsAlive(std::stoi(box.Read("started"))));
+  }
+}
+
+TEST(Leftovers, AnIdleChildIsKilledButASlowFilterIsNot) {
   const Sandbox box;
-  WriteStayScript(box);
-  const Exit exit =
-      box.Run({"run", "-", "--", "sh", "-c", "setsid ./stay >/dev/null & cat"}, "a\n");
+  const Exit exit = box.Run({"run", "-", "--", "bash", "-c",
+                             "sleep 600 >&- & echo $! >started; echo payload > >(sleep 1.5; cat)"},
+                            "a\n");
   EXPECT_EQ(exit.code, 0) << exit;
-  EXPECT_EQ(exit.out, "a\n");
-  box.WaitForStarts(1);
-  EXPECT_TRUE(IsAlive(std::stoi(box.Read("started"))));
+  EXPECT_EQ(exit.out, "payload\n");
+  ExpectAllStartedEnd(box);
 }
 
 TEST(Leftovers, AChildThatOutlastsTheTimeoutLeavesTheItemInDoubt) {
-  for (const char* script : {"./stay >/dev/null 2>&1 & cat", "setsid ./stay & cat"}) {
+  for (const char* script : {"echo | ./stay >/dev/null 2>&1 & cat", "echo | ./stay & cat"}) {
     const Sandbox box;
     WriteStayScript(box);
     const Exit exit = box.Run({"run", "-", "--timeout", "1s", "--", "sh", "-c", script}, "a\n");

@@ -67,7 +67,7 @@ Verdict ChildrenOutstayed(const Call& call) {
   return {.outcome = timed ? pb::OUTCOME_TIMED_OUT : pb::OUTCOME_KILLED,
           .error = fmt::format(
               "the program exited, but a process that it started ran past {} (give it longer with "
-              "--timeout; start a daemon with `setsid DAEMON >/dev/null`)",
+              "--timeout; start a daemon with setsid)",
               timed ? "--timeout" : fmt::format("{}s", kChildrenPatience.count()))};
 }
 
