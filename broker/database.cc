@@ -10,11 +10,18 @@ namespace {
 
 constexpr int kBusyTimeoutMs = 10'000;
 
+}  // namespace
+
+void FailInJournal(std::string_view file, int cause) {
+  if (cause == ENOSPC || cause == EDQUOT) {
+    throw DiskFull(fmt::format("the disk that holds {} is full", file), ExitCode::kUnfinished);
+  }
+  throw Error(fmt::format("journal {}: {}", file, ErrnoText(cause)), ExitCode::kUnfinished);
+}
+
 uint64_t Checksum(std::string_view bytes) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
-
-}  // namespace
 
 Database::Database(std::string path, bool read_only) : path_(std::move(path)) {
   const int mode = read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
@@ -40,12 +47,8 @@ void Database::Require(int code) const {
   if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return;
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) FailDamaged(sqlite3_errmsg(handle_));
   const int cause = code == SQLITE_IOERR ? sqlite3_system_errno(handle_) : 0;
-  if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT) {
-    throw DiskFull(fmt::format("the disk that holds {} is full", path_), ExitCode::kUnfinished);
-  }
-  throw Error(
-      fmt::format("journal {}: {}", path_, cause != 0 ? ErrnoText(cause) : sqlite3_errmsg(handle_)),
-      ExitCode::kUnfinished);
+  if (code == SQLITE_FULL || cause != 0) FailInJournal(path_, cause != 0 ? cause : ENOSPC);
+  throw Error(fmt::format("journal {}: {}", path_, sqlite3_errmsg(handle_)), ExitCode::kUnfinished);
 }
 
 void Database::FailDamaged(std::string_view what) const {

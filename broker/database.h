@@ -19,6 +19,12 @@ class DiskFull : public Error {
   using Error::Error;
 };
 
+// Throws for an errno value: DiskFull if that is the cause.
+[[noreturn]] void FailInJournal(std::string_view file, int cause);
+
+// Of stored bytes.
+uint64_t Checksum(std::string_view bytes);
+
 class Database {
  public:
   // One use of a statement.

@@ -12,7 +12,7 @@ constexpr uint64_t kEventsPerReply = 1000;
 // A short log is soon written over instead of appended to, which halves the cost of a sync.
 constexpr int kLogPages = 200;
 
-constexpr const char* kTables = R"(
+constexpr const char* kTablesOfFormat1 = R"(
   create table journal(id integer, epoch integer, last_run integer);
   create table runs(id integer primary key, token blob unique, name blob, chain integer,
                     definition blob, crc integer);
@@ -28,6 +28,13 @@ constexpr const char* kTables = R"(
   create table events(number integer primary key, token blob unique, name blob, time integer);
 )";
 
+// Format 2 keeps what is in `pieces`, and puts new pieces in files. {0} is the schema.
+constexpr const char* kTablesOfFormat2 = R"(
+  create table {0}.places(run integer, lease integer, offset integer, position integer,
+                          size integer, crc integer, primary key(run, lease, offset)) without rowid;
+  create table {0}.pruned(run integer primary key, key blob unique, state integer);
+)";
+
 // One integer key makes appending a page touch a single B-tree.
 uint64_t PageKey(RunId run, uint64_t number) { return uint64_t{Raw(run)} << 32 | number; }
 uint64_t LastPageKey(RunId run) { return PageKey(run, UINT32_MAX); }
@@ -41,10 +48,6 @@ std::vector<RunId> RunIds(Database::Query& query) {
 // With its #. Empty if the token has none.
 std::string OnceKeyIn(const std::string& token) { return token.substr(0, token.rfind('#') + 1); }
 
-bool HasPrunedKeys(Database& database) {
-  return database.Use("select 1 from sqlite_schema where name = 'pruned'").Next();
-}
-
 bool IsMostlyFree(Database& database) {
   Database::Query query = database.Use(
       "select freelist_count > 1000 and freelist_count > 0.75 * page_count "
@@ -55,7 +58,7 @@ bool IsMostlyFree(Database& database) {
 }  // namespace
 
 Journal::Journal(const std::string& path, bool read_only)
-    : database_(path, read_only), read_only_(read_only) {
+    : database_(path, read_only), piece_files_(Path(path).parent_path()), read_only_(read_only) {
   if (read_only) database_.Execute("begin");
   const auto number = [&](const char* sql) {
     Database::Query query = database_.Use(sql);
@@ -64,10 +67,11 @@ Journal::Journal(const std::string& path, bool read_only)
   const uint64_t format = number("pragma user_version");
   const bool is_new = format == 0 && number("select count(*) from sqlite_schema") == 0;
   if (is_new && read_only) throw EmptyJournal(path + " holds no run");
-  if (!is_new && format != kFormat) {
-    Fail("{} has journal format {}, and this ballast reads format {}", path, format, kFormat);
+  if (!is_new && (format == 0 || format > kFormat)) {
+    Fail("{} has journal format {}, and this ballast reads formats 1 to {}", path, format, kFormat);
   }
   if (is_new) Create();
+  if (format < kFormat) Migrate();
   if (!read_only)
     database_.Execute(
         "pragma synchronous = full; pragma secure_delete = fast; pragma journal_size_limit = "
@@ -85,9 +89,20 @@ void Journal::Create() {
       "pragma synchronous = off; pragma auto_vacuum = incremental; pragma journal_mode = wal");
   id_ = RandomId();
   writes_.emplace_back([this] {
-    database_.Execute(kTables);
-    database_.Execute(fmt::format("pragma user_version = {}", kFormat).c_str());
+    database_.Execute(kTablesOfFormat1);
     database_.Use("insert into journal values (?, 0, 0)").Bind(id_).Run();
+  });
+}
+
+// With the first commit. A reader leaves the file as it is, and gets the new tables empty.
+void Journal::Migrate() {
+  if (read_only_) {
+    database_.Execute("pragma temp_store = memory");
+    return database_.Execute(fmt::format(kTablesOfFormat2, "temp").c_str());
+  }
+  writes_.emplace_back([this] {
+    database_.Execute(fmt::format(kTablesOfFormat2, "main").c_str());
+    database_.Execute(fmt::format("pragma user_version = {}", kFormat).c_str());
   });
 }
 
@@ -161,11 +176,13 @@ void Journal::PutPage(RunId run, uint64_t number, bool notable, std::string page
 
 void Journal::PutPiece(RunId run, LeaseId lease, uint64_t offset, std::string data) {
   writes_.emplace_back([=, this, data = std::move(data)] {
-    database_.Use("insert or ignore into pieces values (?, ?, ?, ?, ?)")
+    database_.Use("insert or ignore into places values (?, ?, ?, ?, ?, ?)")
         .Bind(Raw(run))
         .Bind(Raw(lease))
         .Bind(offset)
-        .BindChecked(data)
+        .Bind(piece_files_.Append(run, data))
+        .Bind(data.size())
+        .Bind(Checksum(data))
         .Run();
   });
 }
@@ -197,6 +214,7 @@ void Journal::DropOutput(RunId run) {
         .Bind(LastPageKey(run))
         .Run();
     database_.Use("delete from pieces where run = ?").Bind(Raw(run)).Run();
+    database_.Use("delete from places where run = ?").Bind(Raw(run)).Run();
   });
 }
 
@@ -216,20 +234,15 @@ void Journal::DropRun(RunId run) {
   });
 }
 
-// The table is made when it is first needed, so a journal of this format may lack it.
 void Journal::PutPrunedKey(const std::string& token, const pb::RunStatus& status) {
   if (OnceKeyIn(token).empty()) return;
   writes_.emplace_back([this, key = OnceKeyIn(token), run = status.id(), state = status.state()] {
-    database_.Execute(
-        "create table if not exists pruned(run integer primary key, key blob unique, state "
-        "integer)");
     database_.Use("replace into pruned values (?, ?, ?)").Bind(run).Bind(key).Bind(state).Run();
   });
 }
 
 void Journal::TrimPrunedKeys() {
   writes_.emplace_back([this] {
-    if (!HasPrunedKeys(database_)) return;
     database_
         .Use(
             "delete from pruned where run <= (select run from pruned order by run desc limit 1 "
@@ -256,9 +269,11 @@ bool Journal::Commit() {
   try {
     database_.Use("begin immediate").Run();
     for (const auto& write : writes_) write();
+    piece_files_.Sync();  // For good: a commit that reports a failure may still be on the disk.
     database_.Use("commit").Run();
   } catch (const Error&) {
     database_.RollBack();
+    piece_files_.RollBack();
     throw;
   }
   writes_.clear();
@@ -269,6 +284,9 @@ void Journal::Tidy() { database_.CheckpointFrom(kLogPages); }
 
 void Journal::Shrink() {
   if (read_only_) return;
+  piece_files_.RemoveUnless([&](RunId run) {
+    return database_.Use("select 1 from places where run = ?").Bind(Raw(run)).Next();
+  });
   // Giving pages back one by one takes quadratic time, so where little is left, that is copied.
   if (IsMostlyFree(database_)) {
     try {
@@ -311,7 +329,7 @@ std::optional<RunId> Journal::FindRun(const pb::Find& find) {
 
 std::optional<pb::RunStatus> Journal::FindPruned(const std::string& token) {
   const std::string key = OnceKeyIn(token);
-  if (key.empty() || !HasPrunedKeys(database_)) return std::nullopt;
+  if (key.empty()) return std::nullopt;
   Database::Query query = database_.Use("select run, state from pruned where key = ?");
   if (!query.Bind(key).Next()) return std::nullopt;
   pb::RunStatus status;
@@ -425,11 +443,21 @@ void Journal::ReadLog(const pb::ReadLog& request, uint64_t length, pb::Feed& fee
 }
 
 std::optional<std::string> Journal::ReadPiece(const pb::ReadOutput& request) {
-  Database::Query query =
+  const auto finds = [&](Database::Query& query) {
+    return query.Bind(request.run()).Bind(request.lease()).Bind(request.offset()).Next();
+  };
+  Database::Query place = database_.Use(
+      "select position, size, crc from places where run = ? and lease = ? and offset = ?");
+  if (finds(place)) {
+    auto piece = piece_files_.Read(RunId{request.run()}, place.Number(0), place.Number(1));
+    if (piece && Checksum(*piece) != place.Number(2)) {
+      database_.FailDamaged("a checksum of the output beside it is wrong");
+    }
+    return piece;
+  }
+  Database::Query stored =
       database_.Use("select piece, crc from pieces where run = ? and lease = ? and offset = ?");
-  if (!query.Bind(request.run()).Bind(request.lease()).Bind(request.offset()).Next())
-    return std::nullopt;
-  return std::string(query.Checked(0));
+  return finds(stored) ? std::optional(std::string(stored.Checked(0))) : std::nullopt;
 }
 
 void Journal::ReadNotes(uint32_t run, pb::Reply& reply) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// All that a broker stores, in one SQLite file. Writes are queued, and become durable and readable
-// together in Commit. docs/design.md describes the tables.
+// All that a broker stores, in one SQLite file and the PieceFiles beside it. Writes are queued, and
+// become durable and readable together in Commit. docs/design.md describes the tables.
 
 #include <functional>
 #include <map>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "broker/database.h"
+#include "broker/piece_files.h"
 #include "common/ledger.h"
 #include "schemas/wire.pb.h"
 
@@ -17,7 +18,7 @@ namespace ballast {
 
 class Journal {
  public:
-  static constexpr uint64_t kFormat = 1;
+  static constexpr uint64_t kFormat = 2;
 
   // A read-only journal shows the file as it was when opened, plus the pages appended since.
   Journal(const std::string& path, bool read_only);
@@ -73,9 +74,11 @@ class Journal {
 
  private:
   void Create();
+  void Migrate();
   void Parse(std::string_view bytes, google::protobuf::MessageLite& message) const;
 
   Database database_;
+  PieceFiles piece_files_;
   bool read_only_;
   uint64_t id_ = 0;
   uint64_t epoch_ = 0;

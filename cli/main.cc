@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -11,6 +12,7 @@
 #include "cli/secrets.h"
 #include "cli/suggestion.h"
 #include "cli/verbs.h"
+#include "common/limits.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -145,6 +147,13 @@ void FillClosedStreams() {
   }
 }
 
+// Frames of about a MiB come and go all the time. By default malloc would give each back to the
+// kernel, and fault it in again.
+void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 32 * kMiB);
+}
+
 int ExitWith(const char* complaint, const Words& words, ExitCode code) {
   std::fprintf(stderr, "ballast: %s\n", WithoutSecretsOf(words, Printable(complaint)).c_str());
   return static_cast<int>(code);
@@ -156,6 +165,7 @@ int ExitWith(const char* complaint, const Words& words, ExitCode code) {
 int main(int argc, char** argv) {
   using ballast::ExitCode;
   ballast::FillClosedStreams();
+  ballast::KeepFreedMemory();
   const ballast::Words words(argv + 1, argv + argc);
   try {
     const ExitCode code = ballast::RunCommandLine(words);

@@ -164,9 +164,9 @@ TEST(Fault, GrandchildThatHoldsStdoutDoesNotHangTheRun) {
   const Sandbox sandbox;
   const Exit exit = sandbox.Run(
       {"run", "-", "--", sandbox.Script("program", "sleep 600 & echo $1"), "{}"}, "1\n");
-  EXPECT_EQ(exit.code, 3) << exit;
-  EXPECT_EQ(exit.out, "");
-  EXPECT_NE(exit.err.find("a process that it started ran past 30s"), std::string::npos) << exit;
+  EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_EQ(exit.out, "1\n");
+  EXPECT_THAT(exit.err, HasSubstr("killed an idle process"));
 }
 
 TEST(Fault, MoreSlotsThanDescriptors) {
@@ -194,6 +194,22 @@ TEST(Fault, FullDiskStopsARunResumably) {
   EXPECT_EQ(exit.code, 0) << exit.err;
   EXPECT_EQ(StartedKeys(sandbox), Sorted(Numbers(300)));
   EXPECT_EQ(Sorted(Lines(exit.out)), Sorted(Numbers(300)));
+}
+
+TEST(Fault, LargeOutputsThatFillTheDiskAreWholeAfterResume) {
+  const Sandbox sandbox;
+  if (sandbox.Shell("unshare -rm true").code != 0) GTEST_SKIP() << "needs a mount namespace";
+  sandbox.Script("story", R"(
+    mkdir disk && mount -t tmpfs -o size=64m none disk
+    head -c 40m /dev/zero >disk/filler
+    seq 20 | ballast run - --state-dir disk/state -j 1 -o out -- sh -c 'seq 300000' sh {} 2>first
+    rm disk/filler
+    ballast resume --state-dir disk/state --retry in-doubt
+    for i in $(seq 20); do seq 300000; done | cmp - out && ls disk/state/runs/1)");
+  const Exit exit = sandbox.Shell("unshare -rm ./story");
+  EXPECT_THAT(sandbox.Read("first"), HasSubstr("is full"));
+  EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_THAT(exit.out, testing::Not(HasSubstr("output-")));
 }
 
 TEST(Fault, DamagedJournalIsRefusedAndLeftAsItIs) {

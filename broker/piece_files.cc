@@ -1,0 +1,79 @@
+#include "broker/piece_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+
+#include "broker/database.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::string_view kPieceFilePrefix = "output-";
+
+}  // namespace
+
+Path PieceFiles::FileOf(RunId run) const {
+  return folder_ / fmt::format("{}{}", kPieceFilePrefix, Raw(run));
+}
+
+void PieceFiles::FailToWrite(RunId run) const {
+  const int cause = errno;
+  FailInJournal(FileOf(run).native(), cause);
+}
+
+uint64_t PieceFiles::Append(RunId run, std::string_view piece) {
+  Growing& growing = growing_[run];
+  if (!growing.file) {
+    growing.file = Descriptor(open(FileOf(run).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    if (!growing.file) FailToWrite(run);
+    growing.kept = growing.end = lseek(growing.file.get(), 0, SEEK_END);
+  }
+  const uint64_t position = growing.end;
+  while (!piece.empty()) {
+    const ssize_t written = write(growing.file.get(), piece.data(), piece.size());
+    if (written < 0) FailToWrite(run);
+    piece.remove_prefix(written);
+    growing.end += written;
+  }
+  return position;
+}
+
+void PieceFiles::Sync() {
+  for (const auto& [run, growing] : growing_) {
+    if (fdatasync(growing.file.get()) != 0) FailToWrite(run);
+  }
+  // Even for an old file: the broker that made it may have died before this.
+  if (!growing_.empty()) SyncFolder(folder_);
+  growing_.clear();
+}
+
+void PieceFiles::RollBack() {
+  for (const auto& [run, growing] : std::exchange(growing_, {})) {
+    // If it fails, they only take up room.
+    if (growing.file) std::ignore = ftruncate(growing.file.get(), growing.kept);
+  }
+}
+
+std::optional<std::string> PieceFiles::Read(RunId run, uint64_t position, size_t size) const {
+  const Path path = FileOf(run);
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno == ENOENT) return std::nullopt;
+  if (!file) FailWithErrno(path.native());
+  return ReadAt(file.get(), position, size, path.native());
+}
+
+void PieceFiles::RemoveUnless(const std::function<bool(RunId)>& is_needed) const {
+  std::error_code next_time;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_, next_time)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kPieceFilePrefix)) continue;
+    uint32_t run = 0;
+    std::from_chars(name.data() + kPieceFilePrefix.size(), name.data() + name.size(), run);
+    if (entry.path() == FileOf(RunId{run}) && !is_needed(RunId{run})) remove(entry, next_time);
+  }
+}
+
+}  // namespace ballast

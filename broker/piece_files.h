@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/file.h"
+#include "common/ids.h"
+
+namespace ballast {
+
+// The bytes of large outputs, in one file for each run beside the journal, which says where each
+// piece lies. SQLite would write them twice, in small pages, and be slow to give the space back.
+// Bytes that the journal does not point to mean nothing. Writing throws DiskFull or an Error.
+class PieceFiles {
+ public:
+  explicit PieceFiles(Path folder) : folder_(std::move(folder)) {}
+
+  // Returns the position.
+  uint64_t Append(RunId run, std::string_view piece);
+  // Makes what was appended durable.
+  void Sync();
+  // Takes back what was appended since the last Sync.
+  void RollBack();
+
+  // Empty if the file is gone.
+  std::optional<std::string> Read(RunId run, uint64_t position, size_t size) const;
+  void RemoveUnless(const std::function<bool(RunId)>& is_needed) const;
+
+ private:
+  struct Growing {
+    Descriptor file;
+    off_t kept = 0;
+    off_t end = 0;
+  };
+
+  Path FileOf(RunId run) const;
+  [[noreturn]] void FailToWrite(RunId run) const;
+
+  Path folder_;
+  std::map<RunId, Growing> growing_;
+};
+
+}  // namespace ballast
