@@ -41,13 +41,17 @@ class Fleet(contextlib.ExitStack):
         )
         wait_until(lambda: len(list(self.folder.glob("*.access"))) == 2, "the broker")
 
+    def dismiss_workers(self) -> None:
+        """All at once, instead of each after the one before has left."""
+        for worker in self.workers:
+            worker.terminate()
+
     def add_workers(self, count: int, worker: Command) -> None:
         """The command is given the access file as its last word."""
         for _ in range(count):
             command: Command = [*worker, self.folder / "worker.access"]
             self.workers.append(self.enter_context(self.bench.service(command)))
-        # All at once, instead of each after the one before has left.
-        self.callback(lambda: [each.terminate() for each in self.workers])
+        self.callback(self.dismiss_workers)
         wait_until(
             lambda: len(self.bench.ask("status", *self.access)["workers"]) == len(self.workers),
             "the workers",

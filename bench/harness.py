@@ -108,7 +108,9 @@ class Bench:
     def run_with_peak(self, command: Command, name: str = "last") -> tuple[Outcome, float]:
         """With its peak memory in MiB. A child of ours would count our memory; one of `time` not."""
         peak = self.scratch / f"{name}.peak"
-        return self.run(["time", "-f", "%M", "-o", peak, *command], name), int(peak.read_text()) / 1024
+        return self.run(["time", "-f", "%M", "-o", peak, *command], name), int(
+            peak.read_text()
+        ) / 1024
 
     def ask(self, *arguments: str | Path | int) -> Any:
         """What a verb of ballast prints under --json."""

@@ -134,7 +134,7 @@ inline bool AtRest(pb::RunState state) { return state >= pb::RUN_DONE; }
 // A pass of an outbox is also done when a later one has taken over the rest of it.
 inline bool IsWhollyDone(const pb::RunStatus& status) {
   return status.state() == pb::RUN_DONE &&
-         !(status.has_marking() && status.counts().not_started() > 0);
+         (!status.has_marking() || status.counts().not_started() == 0);
 }
 
 // Whether all that is left is for a client to write the --output file. The run's event follows

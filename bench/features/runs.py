@@ -1,16 +1,15 @@
 """Runs that move data or go wrong, and the verbs that read a stored run."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from fleet import HANDLER_WORKER, Fleet
-from harness import BALLAST, Bench, Command, require
+from harness import BALLAST, Bench, Command, Outcome, require
 
-from features import Feature
+from features import Feature, Measure
+from features.databases import on_postgres, on_sqlite
 from features.sources import write_export
 
-Measure = Callable[[Bench, int], dict[str, float]]
 NOOP = ("--packet-items", 1, "--handler", "noop")
 
 
@@ -40,7 +39,15 @@ def output(packets: int, *options: str) -> Measure:
 
 
 def named(bench: Bench, count: int) -> dict[str, float]:
-    job: Command = [BALLAST, "run", bench.write("keys", range(count)), "--name", "job", "--", "true"]
+    job: Command = [
+        BALLAST,
+        "run",
+        bench.write("keys", range(count)),
+        "--name",
+        "job",
+        "--",
+        "true",
+    ]
     bench.run(job)
     return {"ballast": bench.run(job).seconds}
 
@@ -49,7 +56,17 @@ def failures(bench: Bench, count: int) -> dict[str, float]:
     """Every packet fails at once, in a coprocess, so that only showing the failures costs."""
     keys = bench.write("keys", range(count))
     refuse = r's/^{"packet":\([0-9]*\).*/{"packet":\1,"ok":false,"error":"no"}/'
-    job: Command = ["--packet-items", 1, "--max-failures", 0, "--coprocess", "--", "sed", "-u", refuse]
+    job: Command = [
+        "--packet-items",
+        1,
+        "--max-failures",
+        0,
+        "--coprocess",
+        "--",
+        "sed",
+        "-u",
+        refuse,
+    ]
     outcome = bench.run(["sh", "-c", '"$@"; [ $? = 1 ]', "sh", BALLAST, "run", keys, *job])
     require(bench.ask("status", 1)["counts"]["failed"] == count, "not every packet failed")
     return {"ballast": outcome.seconds}
@@ -96,29 +113,33 @@ def restart(bench: Bench, count: int) -> dict[str, float]:
         return {"ballast": time.perf_counter() - start}
 
 
-def outbox(bench: Bench, count: int) -> dict[str, float]:
-    def fill(file: str) -> None:
-        rows = f"select value, 'K' || (value * 7919 % 50000), 0 from generate_series(1, {count})"
-        table = "create table outbox(id integer primary key, customer, done)"
-        bench.run(["sqlite3", file, f"{table}; insert into outbox {rows}"])
+def outbox(bench: Bench, count: int, url: str, client: Command, numbers: str) -> dict[str, float]:
+    """The peer selects the rows, and marks each with a statement of its own in one transaction."""
 
-    select = "select id, customer from outbox where not done"
-    fill("ours.db")
-    job = ["--db", "sqlite:ours.db", "--query", select, "--key", "customer", "--id", "id"]
+    def sql(*statements: str) -> Outcome:
+        script = bench.write("script.sql", (f"{statement};" for statement in statements))
+        return bench.run(["sh", "-c", 'exec "$@" <"$0"', script, *client])
+
+    fill = (
+        "drop table if exists outbox",
+        "create table outbox(id integer primary key, customer text, done integer)",
+        f"insert into outbox select n, 'K' || (n * 7919 % 50000), 0 from {numbers}",
+    )
+    select = "select id, customer from outbox where done = 0"
     mark = "update outbox set done = 1 where id = :id"
-    ours = bench.run([BALLAST, "run", *job, "--mark", mark, "--", "true"])
-    require(bench.run(["sqlite3", "ours.db", select]).output == "", "ballast left rows unmarked")
-    fill("peer.db")
-    marks = (mark.replace(":id", f"{n};") for n in range(1, count + 1))
-    script = bench.write("marks.sql", [f"{select};", "begin;", *marks, "commit;"])
-    peer = bench.run(["sqlite3", "peer.db", f".read {script.name}"])
-    return {"ballast": ours.seconds, "sqlite3": peer.seconds}
+    sql(*fill)
+    job = ["--db", url, "--query", select, "--key", "customer", "--id", "id", "--mark", mark]
+    ours = bench.run([BALLAST, "run", *job, "--", "true"]).seconds
+    require(sql(select).output == "", "ballast left rows unmarked")
+    sql(*fill)
+    marks = (mark.replace(":id", str(n)) for n in range(1, count + 1))
+    return {"ballast": ours, str(client[0]): sql(select, "begin", *marks, "commit").seconds}
 
 
 def chain(bench: Bench, count: int) -> dict[str, float]:
-    count = min(count, 200)
     steps = (
-        f'[step.s{n}]\ncommand = ["true"]\nafter = {[f"s{n - 1}"] if n else []}' for n in range(count)
+        f'[step.s{n}]\ncommand = ["true"]\nafter = {[f"s{n - 1}"] if n else []}'
+        for n in range(count)
     )
     file: Path = bench.write("chain.toml", steps)
     return {"ballast": bench.run([BALLAST, "run", file]).seconds}
@@ -139,6 +160,7 @@ FEATURES = (
     Feature("report --html", 1_000_000, "packets", stored("report", "--html", "run.html")),
     Feature("keys", 1_000_000, "packets", stored("keys", "--state", "done")),
     Feature("prune", 1_000_000, "packets", stored("prune")),
-    Feature("an SQLite outbox, with marking", 500_000, "rows", outbox),
+    Feature("an SQLite outbox, with marking", 500_000, "rows", on_sqlite(outbox)),
+    Feature("a PostgreSQL outbox, with marking", 500_000, "rows", on_postgres(outbox)),
     Feature("a chain", 200, "steps", chain),
 )

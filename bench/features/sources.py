@@ -1,18 +1,14 @@
 """`ballast plan` on each kind of source and with each way of packing."""
 
-import contextlib
 import itertools
 import json
-import os
 import random
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from harness import BALLAST, Bench, Command, require
 
-from features import Feature
+from features import Feature, Measure
+from features.databases import on_postgres, on_sqlite
 
 ORDERS = "select 'K' || (n * 7919 % {keys}) as customer, n % 97 as amount from {numbers}"
 
@@ -32,7 +28,10 @@ def path_list(bench: Bench, count: int) -> Path:
 
 def lines(bench: Bench, count: int) -> dict[str, float]:
     paths = path_list(bench, count)
-    return {"ballast": plan(bench, count, paths), "sort -u": bench.run(["sort", "-u", paths]).seconds}
+    return {
+        "ballast": plan(bench, count, paths),
+        "sort -u": bench.run(["sort", "-u", paths]).seconds,
+    }
 
 
 def selector(bench: Bench, count: int) -> dict[str, float]:
@@ -61,7 +60,7 @@ def write_export(bench: Bench, count: int, encoding: str = "utf-8") -> Path:
     return Path(file.name)
 
 
-def table(*options: str, encoding: str = "utf-8") -> Callable[[Bench, int], dict[str, float]]:
+def table(*options: str, encoding: str = "utf-8") -> Measure:
     def measure(bench: Bench, count: int) -> dict[str, float]:
         export = write_export(bench, count, encoding)
         return {"ballast": plan(bench, count, export, "--weight", "amount", *options)}
@@ -96,40 +95,13 @@ def file_tree(bench: Bench, count: int) -> dict[str, float]:
 
 def query(bench: Bench, count: int, url: str, client: Command, numbers: str) -> dict[str, float]:
     orders = ORDERS.format(keys=count // 3, numbers=numbers)
+    if client[0] == "psql":
+        client = [*client, "-c"]
     bench.run([*client, f"create table orders as {orders}"])
     select = "select customer, amount from orders"
     job = ["--db", url, "--query", select, "--key", "customer", "--weight", "amount"]
     peer = bench.run([*client, select]).seconds
     return {"ballast": plan(bench, count, *job), str(client[0]): peer}
-
-
-def sqlite(bench: Bench, count: int) -> dict[str, float]:
-    numbers = f"(select value as n from generate_series(1, {count}))"
-    return query(bench, count, "sqlite:erp.db", ["sqlite3", "erp.db"], numbers)
-
-
-@contextlib.contextmanager
-def postgres_server(bench: Bench) -> Iterator[str]:
-    """Yields the URL of a server that listens only in a folder of its own."""
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    with tempfile.TemporaryDirectory() as folder:
-        user: Command = []
-        if os.geteuid() == 0:  # PostgreSQL refuses root.
-            shutil.chown(folder, "postgres")
-            user = ["runuser", "-u", "postgres", "--", "env", "-C", folder]
-        bench.run([*user, programs / "initdb", "-N", "-A", "trust", "-U", "bench", folder])
-        control: Command = [*user, programs / "pg_ctl", "-D", folder]
-        bench.run([*control, "-o", f"-k {folder} -h ''", "-l", f"{folder}/log", "start"])
-        try:
-            yield f"postgresql://bench@/postgres?host={folder}"
-        finally:
-            bench.run([*control, "-m", "immediate", "stop"])
-
-
-def postgres(bench: Bench, count: int) -> dict[str, float]:
-    with postgres_server(bench) as url:
-        numbers = f"generate_series(1::bigint, {count}) n"
-        return query(bench, count, url, ["psql", "-At", url, "-c"], numbers)
 
 
 FEATURES = (
@@ -139,8 +111,8 @@ FEATURES = (
     Feature("plan, in UTF-16", 3_000_000, "rows", table("--key", "customer", encoding="utf-16")),
     Feature("plan, JSON Lines", 3_000_000, "rows", json_lines),
     Feature("plan, a file tree", 300_000, "files", file_tree),
-    Feature("plan, SQLite", 3_000_000, "rows", sqlite),
-    Feature("plan, PostgreSQL", 3_000_000, "rows", postgres),
+    Feature("plan, SQLite", 3_000_000, "rows", on_sqlite(query)),
+    Feature("plan, PostgreSQL", 3_000_000, "rows", on_postgres(query)),
     Feature("plan, --group", 3_000_000, "rows", table("--key", "id", "--group", "batch")),
     Feature("plan, --parent", 3_000_000, "rows", table("--key", "id", "--parent", "parent")),
     Feature("plan, --packets 1000", 3_000_000, "rows", table("--key", "id", "--packets", "1000")),

@@ -1,7 +1,11 @@
-"""count_keys.py polars|duckdb FILE: counts rows per customer, sorts by count, prints the totals."""
+"""count_keys.py polars|duckdb FILE: counts rows per customer, sorts by count, prints the totals.
+
+Its last line has the seconds that this took, without starting Python and loading the library.
+"""
 
 import importlib
 import sys
+import time
 
 
 def with_polars(path: str) -> tuple[int, int]:
@@ -26,4 +30,7 @@ def with_duckdb(path: str) -> tuple[int, int]:
 
 
 if __name__ == "__main__":
+    importlib.import_module(sys.argv[1])
+    start = time.perf_counter()
     print(*{"polars": with_polars, "duckdb": with_duckdb}[sys.argv[1]](sys.argv[2]))
+    print(time.perf_counter() - start)

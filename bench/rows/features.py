@@ -1,6 +1,5 @@
 """Times every other feature through the command line, on a small input and on two large ones."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +11,8 @@ SMALL = 100
 
 
 def features(bench: Bench) -> Iterator[Comparison]:
-    wanted = os.environ.get("FEATURE", "")
     for feature in (*sources.FEATURES, *runs.FEATURES):
-        if wanted not in feature.name:
-            continue
-        large = bench.size(feature.large, 10 * SMALL)
+        large = bench.size(feature.large, min(feature.large, 10 * SMALL))
         samples = []
         for count in (SMALL, large // 10, large):
             with tempfile.TemporaryDirectory(dir=bench.scratch) as scratch:

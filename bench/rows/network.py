@@ -34,29 +34,21 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def dispatch_by_redis(bench: Bench, keys: Path, count: int) -> float:
+@contextlib.contextmanager
+def redis_server(bench: Bench, *options: str | int) -> Iterator[int]:
+    """Yields its port."""
     port = free_port()
     folder = bench.scratch / f"redis-{time.monotonic_ns()}"
     folder.mkdir()
-    server: Command = [
-        "redis-server",
-        "--bind",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--dir",
-        folder,
-        "--save",
-        "",
-        "--appendonly",
-        "yes",
-        "--appendfsync",
-        "always",
-        "--auto-aof-rewrite-percentage",
-        0,
-        "--unixsocket",
-        "ready.socket",
-    ]
+    place: Command = ["--bind", "127.0.0.1", "--port", port, "--dir", folder]
+    with bench.service(["redis-server", *place, "--save", "", "--unixsocket", "ready", *options]):
+        # Redis makes this file once it has its port, so the port is known to be ours.
+        wait_until((folder / "ready").exists, "Redis")
+        yield port
+
+
+def dispatch_by_redis(bench: Bench, keys: Path, count: int) -> float:
+    durable = ("--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", 0)
     queue: Command = [DEBIAN_PYTHON, PROGRAMS / "redis_streams.py"]
 
     def ask(*words: str) -> str:
@@ -68,9 +60,7 @@ def dispatch_by_redis(bench: Bench, keys: Path, count: int) -> float:
         return group["entries-read"] == str(count) and group["pending"] == "0"
 
     with contextlib.ExitStack() as services:
-        services.enter_context(bench.service(server))
-        # Redis makes this file once it has its port, so the port is known to be ours.
-        wait_until((folder / "ready.socket").exists, "Redis")
+        port = services.enter_context(redis_server(bench, *durable))
         ask("xgroup", "create", "work", "workers", "0", "mkstream")
         for name in WORKERS:
             services.enter_context(bench.service([*queue, "consume", port, name]))
@@ -95,16 +85,23 @@ def dispatch(bench: Bench) -> Iterator[Comparison]:
 
 
 def coprocess(bench: Bench) -> Iterator[Comparison]:
-    count = bench.size(200_000, 2000)
-    fewer = count // 40
+    count = bench.size(1_000_000, 10_000)
+    fewer = count // 200
     keys = bench.write("keys", range(count))
     python = python_with_peers()
     worker: Command = [BALLAST, "worker", "--slots", 1, "--access"]
     executor: Command = ["--coprocess", "--", python, PROGRAMS / "noop_coprocess.py"]
+
+    def rate(program: str, *words: int) -> float:
+        return fewer / float(bench.run([python, PROGRAMS / program, *words, fewer]).output)
+
     figures = {
         "ballast": dispatch_by_ballast(bench, keys, count, worker, executor),
-        "Parsl": fewer / float(bench.run([python, PROGRAMS / "parsl_tasks.py", fewer]).output),
+        "Parsl": rate("parsl_tasks.py"),
+        "Dask": rate("dask_tasks.py"),
     }
+    with redis_server(bench) as port, bench.service([python, PROGRAMS / "celery_tasks.py", port]):
+        figures["Celery"] = rate("celery_tasks.py", port)
     yield Comparison(f"{count:,} no-op packets to two Python processes", "packets/s", figures)
 
 

@@ -59,7 +59,7 @@ def planning(bench: Bench) -> Iterator[Comparison]:
         peak_mib[name] = max(peak_mib[name], mib)
         totals = outcome.output.replace(",", "").split()
         require(str(rows) in totals and str(keys) in totals, f"{name} miscounted: {outcome.output}")
-        return outcome.seconds
+        return float(totals[-1]) if command[0] == python else outcome.seconds
 
     commands: dict[str, Command] = {
         "ballast": [BALLAST, *plan],

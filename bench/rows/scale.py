@@ -26,7 +26,7 @@ class WatchedRun:
 
         def when(done: float) -> float:
             after = next(at for at, (_, count) in enumerate(self.progress) if count >= done)
-            (start, before), (end, count) = self.progress[max(after - 1, 0)], self.progress[after]
+            (start, before), (end, count) = (self.progress[max(after - 1, 0)], self.progress[after])
             return end - (end - start) * (count - done) / max(count - before, 1)
 
         return when(last) - when(first)
@@ -58,7 +58,9 @@ def against(case: str, unit: str, figure: float, target: float) -> Comparison:
 
 
 def status_figures(run: WatchedRun) -> Iterator[Comparison]:
-    yield against("status meanwhile, median", "ms", statistics.median(run.status_ms), STATUS_TARGET_MS)
+    yield against(
+        "status meanwhile, median", "ms", statistics.median(run.status_ms), STATUS_TARGET_MS
+    )
     yield against("status meanwhile, slowest", "ms", max(run.status_ms), STATUS_TARGET_MS)
 
 

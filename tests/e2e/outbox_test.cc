@@ -169,7 +169,7 @@ for line in sys.stdin:
 }
 
 TEST_F(SqliteOutbox, ARowIsMarkedOnlyAfterItsLastStage) {
-  box.Script("store", "read key; [ ! -e \"full-$key\" ] && echo \"$key\" >>stored");
+  box.Script("store", R"(read key; [ ! -e "full-$key" ] && echo "$key" >>stored)");
   const Words pass =
       PassOver("sqlite:shop.db") +
       Words{"--read", "./send {}", "--write", "./store", "-j", "1", "--", "echo", "{}"};
