@@ -9,6 +9,9 @@ namespace ballast {
 namespace {
 
 constexpr int kBusyTimeoutMs = 10'000;
+// A short log is soon written over instead of appended to, which halves the cost of a small commit.
+constexpr int kMostLogCommits = 80;
+constexpr int kMostLogPages = 1500;
 
 }  // namespace
 
@@ -31,11 +34,12 @@ Database::Database(std::string path, bool read_only) : path_(std::move(path)) {
     Fail("cannot open the journal {}: {}", path_, sqlite3_errstr(code));
   }
   sqlite3_busy_timeout(handle_, kBusyTimeoutMs);
-  const auto count = [](void* log_pages, sqlite3*, const char*, int pages) {
-    *static_cast<int*>(log_pages) = pages;
+  const auto count = [](void* log, sqlite3*, const char*, int pages) {
+    auto& size = *static_cast<LogSize*>(log);
+    size = {.pages = pages, .commits = size.commits + 1};
     return SQLITE_OK;
   };
-  sqlite3_wal_hook(handle_, count, &log_pages_);
+  sqlite3_wal_hook(handle_, count, &log_);
 }
 
 Database::~Database() {
@@ -73,9 +77,9 @@ void Database::RollBack() {
 }
 
 // If it fails, the log keeps all and grows, and the next commit reports a full or broken disk.
-void Database::CheckpointFrom(int pages) {
-  if (log_pages_ < pages) return;
-  log_pages_ = 0;
+void Database::CheckpointIfDue() {
+  if (log_.commits < kMostLogCommits && log_.pages < kMostLogPages) return;
+  log_ = {};
   sqlite3_wal_checkpoint_v2(handle_, nullptr, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
 }
 

@@ -67,9 +67,9 @@ class Database {
   Query Use(const char* sql);
   void Execute(const char* script);
   void RollBack();
-  // Copies the write-ahead log into the file if it has this many pages. SQLite would do so inside a
-  // commit, while those who wait for the commit wait.
-  void CheckpointFrom(int pages);
+  // Copies the write-ahead log into the file, if that is due. SQLite would do so inside a commit,
+  // while those who wait for the commit wait.
+  void CheckpointIfDue();
 
   const std::string& path() const { return path_; }
   [[noreturn]] void FailDamaged(std::string_view what) const;
@@ -79,7 +79,10 @@ class Database {
 
   std::string path_;
   sqlite3* handle_ = nullptr;
-  int log_pages_ = 0;
+  struct LogSize {
+    int pages = 0;
+    int commits = 0;
+  } log_;
   std::map<const char*, sqlite3_stmt*> statements_;
 };
 

@@ -9,8 +9,6 @@ namespace {
 
 constexpr size_t kFeedTargetBytes = 4 * kMessageTargetBytes;
 constexpr uint64_t kEventsPerReply = 1000;
-// A short log is soon written over instead of appended to, which halves the cost of a sync.
-constexpr int kLogPages = 200;
 
 constexpr const char* kTablesOfFormat1 = R"(
   create table journal(id integer, epoch integer, last_run integer);
@@ -280,7 +278,7 @@ bool Journal::Commit() {
   return true;
 }
 
-void Journal::Tidy() { database_.CheckpointFrom(kLogPages); }
+void Journal::Tidy() { database_.CheckpointIfDue(); }
 
 void Journal::Shrink() {
   if (read_only_) return;
