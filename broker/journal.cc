@@ -56,7 +56,7 @@ bool IsMostlyFree(Database& database) {
 }  // namespace
 
 Journal::Journal(const std::string& path, bool read_only)
-    : database_(path, read_only), piece_files_(Path(path).parent_path()), read_only_(read_only) {
+    : database_(path, read_only), read_only_(read_only) {
   if (read_only) database_.Execute("begin");
   const auto number = [&](const char* sql) {
     Database::Query query = database_.Use(sql);
@@ -74,10 +74,15 @@ Journal::Journal(const std::string& path, bool read_only)
     database_.Execute(
         "pragma synchronous = full; pragma secure_delete = fast; pragma journal_size_limit = "
         "8388608");
-  if (is_new) return;
-  id_ = number("select id from journal");
-  epoch_ = number("select epoch from journal");
+  if (!is_new) {
+    id_ = number("select id from journal");
+    epoch_ = number("select epoch from journal");
+  }
   if (id_ == 0) database_.FailDamaged("it has no id");
+  piece_files_ = PieceFiles(path, id_);
+  if (!read_only) return;
+  Database::Query runs = database_.Use("select id from runs");
+  for (const RunId run : RunIds(runs)) piece_files_.Hold(run);
 }
 
 // The tables go in with the first commit. Until then there is nothing to lose, so nothing is
@@ -234,9 +239,10 @@ void Journal::DropRun(RunId run) {
 
 void Journal::PutPrunedKey(const std::string& token, const pb::RunStatus& status) {
   if (OnceKeyIn(token).empty()) return;
-  writes_.emplace_back([this, key = OnceKeyIn(token), run = status.id(), state = status.state()] {
-    database_.Use("replace into pruned values (?, ?, ?)").Bind(run).Bind(key).Bind(state).Run();
-  });
+  writes_.emplace_back(
+      [this, key = OnceKeyIn(token), run = status.id(), state = StateToRemember(status)] {
+        database_.Use("replace into pruned values (?, ?, ?)").Bind(run).Bind(key).Bind(state).Run();
+      });
 }
 
 void Journal::TrimPrunedKeys() {
@@ -371,6 +377,10 @@ pb::RunStatus Journal::ReadStatus(RunId run) {
   if (!query.Bind(Raw(run)).Next()) Fail("there is no run {}", Raw(run));
   pb::RunStatus status;
   Parse(query.Checked(0), status);
+  if (!status.has_file_owed()) {
+    status.set_file_owed(status.delivered_pages() == 0 && !status.output_dropped() &&
+                         !ReadDefinition(run).delivery().output().empty());
+  }
   return status;
 }
 

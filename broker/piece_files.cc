@@ -9,14 +9,12 @@
 #include "broker/database.h"
 
 namespace ballast {
-namespace {
 
-constexpr std::string_view kPieceFilePrefix = "output-";
-
-}  // namespace
+PieceFiles::PieceFiles(const Path& journal, uint64_t journal_id)
+    : folder_(journal.parent_path()), prefix_(fmt::format("output-{:016x}-", journal_id)) {}
 
 Path PieceFiles::FileOf(RunId run) const {
-  return folder_ / fmt::format("{}{}", kPieceFilePrefix, Raw(run));
+  return folder_ / fmt::format("{}{}", prefix_, Raw(run));
 }
 
 void PieceFiles::FailToWrite(RunId run) const {
@@ -57,8 +55,16 @@ void PieceFiles::RollBack() {
   }
 }
 
+void PieceFiles::Hold(RunId run) {
+  Descriptor file(open(FileOf(run).c_str(), O_RDONLY | O_CLOEXEC));
+  if (file) held_[run] = std::move(file);
+}
+
 std::optional<std::string> PieceFiles::Read(RunId run, uint64_t position, size_t size) const {
   const Path path = FileOf(run);
+  if (const auto held = held_.find(run); held != held_.end()) {
+    return ReadAt(held->second.get(), position, size, path.native());
+  }
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno == ENOENT) return std::nullopt;
   if (!file) FailWithErrno(path.native());
@@ -69,9 +75,9 @@ void PieceFiles::RemoveUnless(const std::function<bool(RunId)>& is_needed) const
   std::error_code next_time;
   for (const auto& entry : std::filesystem::directory_iterator(folder_, next_time)) {
     const std::string name = entry.path().filename();
-    if (!name.starts_with(kPieceFilePrefix)) continue;
+    if (!name.starts_with(prefix_)) continue;
     uint32_t run = 0;
-    std::from_chars(name.data() + kPieceFilePrefix.size(), name.data() + name.size(), run);
+    std::from_chars(name.data() + prefix_.size(), name.data() + name.size(), run);
     if (entry.path() == FileOf(RunId{run}) && !is_needed(RunId{run})) remove(entry, next_time);
   }
 }

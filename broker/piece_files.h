@@ -16,7 +16,8 @@ namespace ballast {
 // Bytes that the journal does not point to mean nothing. Writing throws DiskFull or an Error.
 class PieceFiles {
  public:
-  explicit PieceFiles(Path folder) : folder_(std::move(folder)) {}
+  PieceFiles() = default;
+  PieceFiles(const Path& journal, uint64_t journal_id);
 
   // Returns the position.
   uint64_t Append(RunId run, std::string_view piece);
@@ -25,6 +26,8 @@ class PieceFiles {
   // Takes back what was appended since the last Sync.
   void RollBack();
 
+  // Keeps the run's file readable even after another process has removed it.
+  void Hold(RunId run);
   // Empty if the file is gone.
   std::optional<std::string> Read(RunId run, uint64_t position, size_t size) const;
   void RemoveUnless(const std::function<bool(RunId)>& is_needed) const;
@@ -40,6 +43,8 @@ class PieceFiles {
   [[noreturn]] void FailToWrite(RunId run) const;
 
   Path folder_;
+  std::string prefix_;  // Names the journal, so that no other file is taken for ours.
+  std::map<RunId, Descriptor> held_;
   std::map<RunId, Growing> growing_;
 };
 

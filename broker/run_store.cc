@@ -105,7 +105,7 @@ void RunStore::Deliver(const pb::Delivered& delivered, Now now) {
   if (!books_.contains(id)) Commit(now);  // This turn may have changed its stored status already.
   pb::RunStatus status = Status(id);
   if (AwaitsFile(status) && delivered.pages() > 0) {
-    status.clear_file_owed();
+    status.set_file_owed(false);
     RaiseEventOf(journal_.ReadDefinition(id), now);
   }
   status.set_delivered_pages(

@@ -83,7 +83,7 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
     return interrupts_.exit_code().value_or(ExitCode::kUnfinished);
   }
   if (escort_.follow) interrupts_.Aim({}, 0);  // More passes may come.
-  if (AwaitsFile(end.status) && !end.output_failed) end.status.clear_file_owed();
+  if (AwaitsFile(end.status) && !end.output_failed) end.status.set_file_owed(false);
   if (local != nullptr) {
     RaiseLocalEvent(arguments_, run.definition(), end.status);
     local->folder().WriteCard(end.status);

@@ -164,9 +164,10 @@ void PlannerService::Start(const std::string& name, Job& job) {
 // could not write its --output file.
 void PlannerService::Conclude(const std::string& name, Job& job, ExitCode code) {
   bool ended = code < ExitCode::kUnfinished;
-  if (code == ExitCode::kUnfinished) {
+  if (code == ExitCode::kUnfinished || code == ExitCode::kBadInput) {
     const auto run = site_.FindOnce(OnceKey(name, job.agenda.bookmark().open()));
-    ended = run && AtRest(run->state()) && !AwaitsFile(*run) && signals_ == 0;
+    if (code == ExitCode::kUnfinished) ended = run && AtRest(run->state()) && signals_ == 0;
+    if (run && AwaitsFile(*run)) ended = false;
   }
   job.child.reset();
   job.under_way = false;

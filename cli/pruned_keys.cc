@@ -7,6 +7,7 @@
 
 #include "common/digest.h"
 #include "common/error.h"
+#include "common/ledger.h"
 #include "common/limits.h"
 
 namespace ballast {
@@ -40,7 +41,7 @@ void KeepPrunedKey(const LocalState& state, const std::string& key, const pb::Ru
   state.MakeNamesFolder();
   const Path link = LinkOfPrunedKey(state, key);
   unlink(link.c_str());  // Left by a prune that was cut short.
-  const std::string text = fmt::format("{} {}", status.id(), int{status.state()});
+  const std::string text = fmt::format("{} {}", status.id(), int{StateToRemember(status)});
   if (symlink(text.c_str(), link.c_str()) != 0) FailWithErrno("cannot write " + link.native());
   SyncFolder(link.parent_path());
 }

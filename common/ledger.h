@@ -151,6 +151,11 @@ inline bool IsEventDue(const pb::RunStatus& status) {
   return IsWhollyDone(status) && !status.file_owed();
 }
 
+// What is remembered of a pruned run. One whose output never arrived must not pass for done.
+inline pb::RunState StateToRemember(const pb::RunStatus& status) {
+  return AwaitsFile(status) || AwaitsStdout(status) ? pb::RUN_STOPPED : status.state();
+}
+
 // Whether nothing is left to do about a run, so that it may be forgotten.
 inline bool IsSettled(const pb::RunStatus& status) {
   if (AwaitsFile(status) || AwaitsStdout(status)) return false;

@@ -1,6 +1,7 @@
 #include "worker/descendants.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -14,6 +15,7 @@
 #include <functional>
 #include <memory>
 #include <set>
+#include <sstream>
 
 #include "common/ids.h"
 
@@ -36,14 +38,44 @@ bool HasEnded(pid_t pid) {
   return poll(&item, 1, 0) > 0;
 }
 
-bool IsAtWork(pid_t pid) {
-  const Path facts = Path("/proc") / std::to_string(pid);
-  std::error_code gone;
-  if (is_fifo(facts / "fd/0", gone)) return true;
+Path FactsOf(pid_t pid) { return Path("/proc") / std::to_string(pid); }
+
+struct Activity {
+  char state = 0;
+  uint64_t ticks = 0;  // On a CPU: of all its threads, and of the children that it has reaped.
+};
+
+Activity ActivityOf(pid_t pid) {
+  constexpr int kFieldsBeforeTimes = 10;
   std::string stat;
-  std::getline(std::ifstream(facts / "stat"), stat, '\0');
-  const size_t name_end = stat.rfind(") ");
-  return name_end != std::string::npos && (stat[name_end + 2] == 'R' || stat[name_end + 2] == 'D');
+  std::getline(std::ifstream(FactsOf(pid) / "stat"), stat, '\0');
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  Activity activity;
+  fields >> activity.state;
+  std::string skipped;
+  for (int field = 0; field < kFieldsBeforeTimes; ++field) fields >> skipped;
+  for (uint64_t times = 0, ticks = 0; times < 4 && fields >> ticks; ++times)
+    activity.ticks += ticks;
+  return activity;
+}
+
+bool ReadsPipe(pid_t pid) {
+  std::error_code gone;
+  return is_fifo(FactsOf(pid) / "fd/0", gone);
+}
+
+// Nobody writes to its pipe any more, so what it still does is finish.
+bool HasHadItsInput(pid_t pid) {
+  if (!ReadsPipe(pid)) return false;
+  const Descriptor input(open((FactsOf(pid) / "fd/0").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  pollfd item{input.get(), 0, 0};
+  return poll(&item, 1, 0) > 0 && (item.revents & POLLHUP) != 0;
+}
+
+// Asked again once it is open, since its number may have gone to another process.
+bool SignalIf(pid_t pid, int signal, const std::function<bool(pid_t)>& is_meant) {
+  const Descriptor process = OpenProcess(pid);
+  return is_meant(pid) && syscall(SYS_pidfd_send_signal, process.get(), signal, nullptr, 0U) == 0;
 }
 
 enum class Visit { kGoOn, kListAgain, kStop };
@@ -103,28 +135,22 @@ void ShedTag() {
   setrlimit(RLIMIT_LOCKS, &limit);
 }
 
-void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped, pid_t session) {
+void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped) {
   const auto is_tagged = [&](pid_t pid) {
     const Tag tag = TagOf(pid);
     return tag != Tag::kNone && std::ranges::find(tags, tag) != tags.end();
   };
   std::set<pid_t> found;
-  const auto send = [&](pid_t pid) {
-    // Asked again once it is open, since its number may have gone to another process.
-    const Descriptor process = OpenProcess(pid);
-    if (is_tagged(pid)) syscall(SYS_pidfd_send_signal, process.get(), signal, nullptr, 0U);
-  };
   VisitProcesses([&](pid_t pid) {
     if (!is_tagged(pid) || (skipped != 0 && getpgid(pid) == skipped)) return Visit::kGoOn;
-    if (session != 0 && getsid(pid) != session) return Visit::kGoOn;
     if (signal != SIGKILL) {
       found.insert(pid);  // For later, or the search would find what they start to clean up.
       return Visit::kGoOn;
     }
-    send(pid);
+    SignalIf(pid, signal, is_tagged);
     return Visit::kListAgain;
   });
-  for (const pid_t pid : found) send(pid);
+  for (const pid_t pid : found) SignalIf(pid, signal, is_tagged);
 }
 
 bool Descendants::Counts(pid_t pid) const {
@@ -133,19 +159,39 @@ bool Descendants::Counts(pid_t pid) const {
 }
 
 bool Descendants::AnyRuns() {
-  return Any([](pid_t) { return true; });
-}
-
-bool Descendants::AnyWorks() { return Any(IsAtWork); }
-
-bool Descendants::Any(bool (*is_wanted)(pid_t)) {
-  if (witness_ != 0 && Counts(witness_) && is_wanted(witness_)) return true;
+  if (witness_ != 0 && Counts(witness_)) return true;
   witness_ = 0;
   const bool searched = VisitProcesses([&](pid_t pid) {
-    if (Counts(pid) && is_wanted(pid)) witness_ = pid;
+    if (Counts(pid)) witness_ = pid;
     return witness_ != 0 ? Visit::kStop : Visit::kGoOn;
   });
   return searched ? witness_ != 0 : kill(-group_, 0) == 0;
+}
+
+bool Descendants::HaveWorked() {
+  uint64_t trace = 0;
+  bool busy = false;
+  VisitProcesses([&](pid_t pid) {
+    if (!Counts(pid)) return Visit::kGoOn;
+    const Activity activity = ActivityOf(pid);
+    trace += activity.ticks;
+    busy |= activity.state == 'R' || activity.state == 'D' || HasHadItsInput(pid);
+    return Visit::kGoOn;
+  });
+  return std::exchange(trace_, trace) != trace || busy;
+}
+
+bool Descendants::Kill(bool spare_readers) {
+  const auto is_meant = [&](pid_t pid) {
+    return Counts(pid) && (!spare_readers || !ReadsPipe(pid));
+  };
+  bool killed = false;
+  const bool searched = VisitProcesses([&](pid_t pid) {
+    if (!is_meant(pid) || !SignalIf(pid, SIGKILL, is_meant)) return Visit::kGoOn;
+    killed = true;
+    return Visit::kListAgain;
+  });
+  return searched ? killed : kill(-group_, SIGKILL) == 0;
 }
 
 }  // namespace ballast

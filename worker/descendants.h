@@ -27,10 +27,10 @@ void WearTag(Tag tag);
 void ShedTag();
 
 // Signals each process that has one of the tags, except those in the group `skipped`. For SIGKILL
-// it goes on until no new one turns up. With a `session`, those that have left it are spared.
-void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped = 0, pid_t session = 0);
+// it goes on until no new one turns up.
+void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped = 0);
 
-// Tells whether any of a program's descendants still runs. It signals none of them.
+// Watches a program's descendants: its group, and those that have its tag.
 class Descendants {
  public:
   // With a `session`, those that have left it do not count.
@@ -38,17 +38,21 @@ class Descendants {
       : group_(group), tag_(tag), session_(session) {}
 
   bool AnyRuns();
-  // Whether one is on a CPU or a disk just now, or has a pipe for its input, as >(gzip) does.
-  bool AnyWorks();
+  // Whether they have used a CPU since the last call, or one waits for a CPU or a disk, or is
+  // a filter that has had all its input.
+  bool HaveWorked();
+  // Those that have a pipe for their input, as >(gzip) does, may be spared. False if none was
+  // killed.
+  bool Kill(bool spare_readers);
 
  private:
   bool Counts(pid_t pid) const;
-  bool Any(bool (*is_wanted)(pid_t));
 
   pid_t group_;
   Tag tag_;
   pid_t session_;
-  pid_t witness_ = 0;  // While this one runs, there is no need to search.
+  uint64_t trace_ = 0;  // Their CPU times, added.
+  pid_t witness_ = 0;   // While this one runs, there is no need to search.
 };
 
 }  // namespace ballast

@@ -209,6 +209,7 @@ Process::Event Process::Poll(const Watch& watch, int exit) {
     if (poll(items.data(), items.size(), millis) < 0) continue;
     watch.errors.Append(ReadReady(errors_, items[1].revents, buffer));
     const std::string_view data = ReadReady(output_, items[0].revents, buffer);
+    bytes_read_ += data.size();
     if (!data.empty()) watch.output(data);
     if (items[2].revents != 0) return Event::kExit;
     if (items[3].revents != 0) return Event::kStop;
@@ -233,6 +234,7 @@ Process::Event Process::PollUntil(const Watch& watch, const std::function<bool()
     step.deadline = Clock::now() + pause;
     Event event = Event::kOutput;
     while (event == Event::kOutput) event = Poll(step, -1);
+    ForgetEmptyGroup();
     if (is_over()) return Event::kExit;
     if (event == Event::kStop) return event;
     if (Clock::now() >= watch.deadline) return Event::kDeadline;
@@ -242,43 +244,47 @@ Process::Event Process::PollUntil(const Watch& watch, const std::function<bool()
 }
 
 Process::Event Process::AwaitChildren(Watch watch) {
-  // With its leader reaped, one call tells whether the group is empty. But then its number may be
-  // reused, so only the tag is safe to kill by.
-  ReadStatus(ward_->tag != Tag::kNone);
+  Bury();
   if (status_->code != 0 || status_->signal != 0) {
     watch.deadline = std::min(watch.deadline, Clock::now() + kKillGrace);
   }
-  std::optional<Descendants> children;
+  ended_well_ = !output_ && !errors_ && ward_->group == 0;
+  if (ended_well_) return Event::kExit;
+
+  Descendants children(pid_, ward_->tag, session_);
   Instant last_work = Clock::now();
-  bool idle = false;
+  uint64_t read_before = bytes_read_;
+  bool killed = false;
   const Event event = PollUntil(watch, [&] {
-    if (!children) {
-      if (!output_ && !errors_ && kill(-pid_, 0) != 0 && errno == ESRCH) return true;
-      children.emplace(pid_, ward_->tag, session_);
-    }
-    if (!output_ && !children->AnyRuns()) return true;
-    if (children->AnyWorks()) last_work = Clock::now();
-    idle = Clock::now() - last_work >= kChildrenIdleness;
-    return idle;
+    const bool any = children.AnyRuns();
+    if (!output_ && !any) return true;
+    const bool wrote = std::exchange(read_before, bytes_read_) != bytes_read_;
+    if (any && (children.HaveWorked() || wrote)) last_work = Clock::now();
+    if (Clock::now() - last_work < kChildrenIdleness) return false;
+    // Those that read a pipe go last: without the others, they may reach its end and finish.
+    const bool killed_now = children.Kill(true) || children.Kill(false);
+    killed |= killed_now;
+    last_work = Clock::now();
+    return !killed_now;
   });
-  if (idle && children->AnyRuns()) {
-    Signal(SIGKILL, session_);
-    watch.errors.Append("ballast: killed an idle process that the program left behind\n");
-  }
   ended_well_ = event == Event::kExit;
   // A daemon may keep standard error open, as the master connection of ssh does.
   watch.deadline = Instant();
   if (ended_well_) Poll(watch, -1);
+  if (killed) watch.errors.Append("ballast: killed an idle process that the program left behind\n");
+  if (ended_well_ && output_) {
+    watch.errors.Append(
+        "ballast: a daemon holds the program's output open; the rest is not read\n");
+  }
   return event;
 }
 
-void Process::Signal(int signal, pid_t session) const {
-  // The group first, so that no shell sees its child die and goes on to the next command. Until the
-  // leader is reaped, no other process can get its number.
+void Process::Signal(int signal) const {
+  // The group first, so that no shell sees its child die and goes on to the next command.
   const pid_t group = ward_->group;
   if (group > 0) kill(-group, signal);
-  if (group > 0 && signal == SIGKILL) kill(pid_, signal);  // It may have moved to another group.
-  SignalTagged(std::array<Tag, 1>{ward_->tag}, signal, group, session);
+  if (!status_ && signal == SIGKILL) kill(pid_, signal);  // It may have moved to another group.
+  SignalTagged(std::array<Tag, 1>{ward_->tag}, signal, group);
 }
 
 void Process::Terminate(Tail& errors) {
@@ -292,22 +298,28 @@ void Process::Terminate(Tail& errors) {
   PollUntil(watch, [&] { return !all.AnyRuns(); });
 }
 
-void Process::ReadStatus(bool reap) {
-  if (status_ && ward_->group == 0) return;
-  if (reap) ward_->group = 0;
+void Process::Bury() {
+  if (status_) return;
   siginfo_t info{};
-  const bool known = waitid(P_PID, pid_, &info, WEXITED | (reap ? 0 : WNOWAIT)) == 0;
+  const bool known = waitid(P_PID, pid_, &info, WEXITED) == 0;
   status_ = {.start_error = ward_->start_error};
   if (known && info.si_code == CLD_EXITED) {
     status_->code = info.si_status;
   } else {
     status_->signal = known ? info.si_status : SIGKILL;
   }
+  ForgetEmptyGroup();
+}
+
+// Once its leader is buried, a group keeps its number only while it has a member.
+void Process::ForgetEmptyGroup() {
+  if (status_ && ward_->group != 0 && kill(-pid_, 0) != 0 && errno == ESRCH) ward_->group = 0;
 }
 
 ProcessExit Process::Reap() {
   if (!ended_well_) Signal(SIGKILL);
-  ReadStatus(true);
+  Bury();
+  ward_->group = 0;
   ward_->tag = Tag::kNone;
   std::exchange(ward_, nullptr)->taken = false;
   return *status_;

@@ -87,12 +87,14 @@ class Process {
  private:
   Event Poll(const Watch& watch, int exit);
   Event PollUntil(const Watch& watch, const std::function<bool()>& is_over);
-  void Signal(int signal, pid_t session = 0) const;
-  void ReadStatus(bool reap);
+  void Signal(int signal) const;
+  void Bury();
+  void ForgetEmptyGroup();
 
   Ward* ward_ = nullptr;
   pid_t pid_ = -1;
   pid_t session_ = 0;
+  uint64_t bytes_read_ = 0;  // Of standard output.
   bool ended_well_ = false;  // Nothing was left to kill.
   std::optional<ProcessExit> status_;
   Descriptor exit_;

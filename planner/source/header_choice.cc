@@ -71,27 +71,32 @@ bool Supersedes(TopRows rows, size_t first, size_t later, const RowFeed& feed) {
   const RowReading& one = rows[first];
   const RowReading& other = rows[later];
   if (HeaderNames(one.cells).Compare(other.views()) != HeaderNames::Match::kNone) return false;
-  const auto exact = [&](const RowReading& row) {
-    return std::ranges::count(row.cells, feed.column(kKeyRole)) > 0;
-  };
-  const bool apart = !ContinuesRows(rows, later, [](const RowReading&) { return true; });
+  // A header may leave a name out, as above an index, but then it has more than its first cell.
+  const bool lone_title = FilledCells(one) == 1 && !Unpadded(one.cells.front()).empty();
+  const bool same_shape = one.cells.size() == other.cells.size() && !lone_title;
+  const bool blank_between = rows[first + 1].after_blank || other.after_blank;
+  if (same_shape &&
+      (std::ranges::any_of(other.cells, IsFigure) || (!blank_between && later > first + 1))) {
+    return false;
+  }
+  const bool apart = same_shape
+                         ? other.after_blank
+                         : !ContinuesRows(rows, later, [](const RowReading&) { return true; });
   // One wide row among single cells is a key that holds a delimiter.
   const bool wide_below =
       later + 1 < rows.size() ? rows[later + 1].cells.size() > 1 : later == first + 1;
-  const bool better =
-      HeadsFigures(rows, later) || (apart && wide_below && FilledCells(other) > FilledCells(one));
+  const bool fuller = !same_shape && apart && wide_below && FilledCells(other) > FilledCells(one);
+  const bool better = HeadsFigures(rows, later) || fuller;
   const bool only_titles_between =
       std::ranges::all_of(rows.subspan(first + 1, later - first - 1),
                           [](const RowReading& row) { return FilledCells(row) <= 1; });
-  if (better && only_titles_between && FilledCells(other) > 1 &&
-      (apart || (exact(other) && !exact(one)))) {
-    return true;
-  }
-  const bool as_likely = apart && (later == first + 1 || !exact(one));
+  if (better && apart && only_titles_between && FilledCells(other) > 1) return true;
+  const bool exact = std::ranges::count(one.cells, feed.column(kKeyRole)) > 0;
+  const bool as_likely = apart && (later == first + 1 || !exact);
   if (!better && !as_likely) return false;
   feed.Refuse(other.line,
               fmt::format("this row and line {} both hold {}, so either could be the header; "
-                          "remove the title, or rename the column",
+                          "remove the title, or give the column a name that no other cell has",
                           one.line, Quoted(feed.column(kKeyRole))));
 }
 
@@ -119,8 +124,10 @@ void RefuseColumnNumber(const RowReading& first_row, const RowFeed& feed) {
   const bool numbers_columns =
       first_row.cells.size() > 1 && std::ranges::all_of(first_row.cells, may_be_place);
   if (HoldsColumn(first_row.views(), key) && (!may_be_place(key) || numbers_columns)) return;
-  Fail("{}: --key {} as a column's number needs --no-header; the first row holds {}", feed.origin(),
-       key, ListOfNames(first_row.views()));
+  Fail(
+      "{}: --key {} as a column's number needs --no-header, and as a name a header with no title "
+      "above it; the first row holds {}",
+      feed.origin(), key, ListOfNames(first_row.views()));
 }
 
 }  // namespace ballast

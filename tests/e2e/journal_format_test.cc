@@ -31,11 +31,37 @@ TEST(JournalFormat, ARunOfFormat1IsReadAsItIsAndMigratedOnResume) {
   });
 }
 
+TEST(JournalFormat, PruneLeavesOtherFilesInTheBrokersFolderAlone) {
+  const Sandbox box;
+  Fleet fleet(box);
+  fleet.AddWorker("a");
+  box.Write("broker/output-1", "mine");
+  fleet.Run({"run", "-", "--", "head", "-c", "100000", "/dev/zero"}, "a\n");
+  EXPECT_EQ(box.Shell("ls broker | grep -c output").out, "2\n");
+  EXPECT_EQ(fleet.Run({"prune"}).code, 0);
+  EXPECT_EQ(box.Shell("cat broker/output*").out, "mine");
+}
+
+TEST(JournalFormat, AReaderKeepsOutputThatTheRunDropsMeanwhile) {
+  const Sandbox box;
+  box.Script("program",
+             "[ $1 = 1 ] && exec head -c 3000000 /dev/zero; exec " + box.GatedProgram() + " 2");
+  Process run = box.Start({"run", "-", "-j1", "-o", "out", "--", "./program", "{}"}, "1\n2\n");
+  box.WaitForStarts(1);
+  Process reader = box.StartShell(
+      "ballast output | { head -c 1 >reading; until [ -e ended ]; do sleep 0.02; done; wc -c; }");
+  WaitUntil("the reader reads", [&] { return !box.Read("reading").empty(); });
+  box.OpenGate();
+  EXPECT_EQ(run.Wait().code, 0);
+  box.Write("ended", "");
+  EXPECT_EQ(reader.Wait().out, "2999999\n");
+}
+
 TEST(JournalFormat, DamagedOutputIsRefused) {
   const Sandbox box;
   EXPECT_EQ(box.Shell("echo a | ballast run - -- head -c 100000 /dev/zero >/dev/full").code, 3);
   EXPECT_EQ(FormatOfFirstRun(box), "2\n");
-  ASSERT_EQ(box.Shell("printf x 1<>state/runs/1/output-1").code, 0);
+  ASSERT_EQ(box.Shell("printf x 1<>$(echo state/runs/1/output-*)").code, 0);
   const Exit exit = box.Run({"output"});
   EXPECT_NE(exit.code, 0);
   EXPECT_THAT(exit.err, testing::HasSubstr("is damaged"));

@@ -111,6 +111,32 @@ TEST(Leftovers, AnIdleChildIsKilledButASlowFilterIsNot) {
   ExpectAllStartedEnd(box);
 }
 
+TEST(Leftovers, AFilterThatAnIdleProcessKeepsOpenDoesNotPutTheItemInDoubt) {
+  for (const char* script : {"exec > >(sort); sleep 600 & echo result",
+                             "exec 2> >(cat >&2); setsid ./stay >/dev/null & echo result",
+                             "ulimit -x unlimited; sleep 600 | cat & echo result"}) {
+    const Sandbox box;
+    WriteStayScript(box);
+    const Exit exit = box.Run({"run", "-", "--", "bash", "-c", script}, "a\n");
+    EXPECT_EQ(exit.code, 0) << exit;
+    EXPECT_EQ(exit.out, "result\n") << script;
+  }
+}
+
+TEST(Leftovers, AChildThatWorksInAThreadOrWritesIsNotIdle) {
+  const Sandbox box;
+  box.Write("spin.py", R"(
+import threading, time
+def spin():
+    end = time.monotonic() + 1.6
+    while time.monotonic() < end: pass
+    print("spun")
+threading.Thread(target=spin).start())");
+  EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", "python3 spin.py &"}, "a\n").out, "spun\n");
+  const std::string drip = "for n in 1 2 3 4 5 6 7 8; do sleep 0.2; echo $n; done &";
+  EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", drip}, "a\n").out, Joined(Numbers(8)));
+}
+
 TEST(Leftovers, AChildThatOutlastsTheTimeoutLeavesTheItemInDoubt) {
   for (const char* script : {"echo | ./stay >/dev/null 2>&1 & cat", "echo | ./stay & cat"}) {
     const Sandbox box;

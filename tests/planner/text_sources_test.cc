@@ -116,7 +116,6 @@ TEST(Table, TitleIsNotTheHeaderEvenIfItNamesTheKey) {
            "Customer\n\ncustomer;n\na;1\n",
            "Customer\nas of May\ncustomer;city\na;Rome\n",
            "Sorted by,Customer\n\ncustomer,n\na,1\n",
-           "Sorted by,Customer\ncustomer,n\na,1\n",
            "Sorted by,customer,falling\n\ncustomer,n\na,1\n",
            "Customer,\nas of May,\ncustomer,city\na,Rome\n",
            "Year,2024\ncustomer,n\na,1\n",
@@ -136,6 +135,10 @@ TEST(Table, RowOfDataThatHoldsTheKeysNameStaysARow) {
            "customer,tags\na,new|customer|vip\nb,x\n",
            "customer,note\na,\"x\n\ncustomer,y,z\"\nb,x\n",
            "Customer,type,n\n\na,customer,1\nb,x,2\n",
+           ",customer,type\n0,a,customer\n1,b,x\n",
+           ",customer,type\n\n0,a,customer\n\n1,b,x\n",
+           "customer,type,\na,customer,note\nb,x,\n",
+           "customer,type,phone\na,x,555\nb,customer,n/a\n",
        }) {
     EXPECT_EQ(Planning("a.csv", text, "customer").Items(), "a=1 b=1") << text;
   }
@@ -147,6 +150,8 @@ TEST(Table, DoubtfulHeaderIsRefused) {
            {"name,type\na,customer\nb,vendor\n",
             "2: \"customer\" is in a row that looks like data"},
            {"Sorted by,Customer\n\nCustomer,City\na,Rome\n", "3: this row and line 1 both hold"},
+           {"Sorted by,Customer\ncustomer,n\na,1\n", "2: this row and line 1 both hold"},
+           {"Customer,Type,Seen\na,customer,never\nb,x,2024-01-02\n", "2: this row and line 1"},
            {"Sorted by,Customer\nAs of,May\n\ncustomer,n\na,1\n", "4: this row and line 1"},
        }) {
     EXPECT_PRED2(Holds, Planning("a.csv", text, "customer").Refusal(), "a.csv:" + cause);
