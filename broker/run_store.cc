@@ -134,9 +134,7 @@ std::vector<pb::RunStatus> RunStore::Prune(const pb::Prune& prune, Now now) {
   for (const RunId id :
        prune.run() != 0 ? std::vector{RunId{prune.run()}} : journal_.ListRuns(all)) {
     pb::RunStatus status = Shown(id, now);
-    const uint64_t age_ms = (now.unix_us - std::min(now.unix_us, status.ended_us())) / 1000;
-    if (!AtRest(status.state()) || age_ms < prune.older_than_ms()) continue;
-    if (!IsSettled(status) && !prune.unfinished_too()) continue;
+    if (!IsPrunable(status, prune, now.unix_us)) continue;
     if (books_.erase(id) != 0) scheduler_.Close(id);
     journal_.DropRun(id);
     journal_.PutPrunedKey(journal_.ReadDefinition(id).token(), status);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,7 +54,7 @@ Child::Child(std::vector<std::string> words, int input, bool tied) {
     if (!tied || getppid() == parent) execv(program.c_str(), argv.data());
     _exit(static_cast<int>(ExitCode::kUnfinished));
   }
-  exit_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
+  exit_ = OpenProcess(pid_);
 }
 
 void Child::Signal(int signal) const {

@@ -92,7 +92,8 @@ void StoredRun::Change(pb::Changed change) {
 
 std::optional<pb::RunStatus> LocalStatus(const RunFolder& folder) {
   std::optional<pb::RunStatus> card = folder.ReadCard();
-  if (card && AtRest(card->state())) return card;
+  // The card of a format 1 journal says less than the journal.
+  if (card && AtRest(card->state()) && card->has_file_owed()) return card;
   const auto stored = StoredRun::InFolder(folder, StoredRun::Use::kStatus);
   if (!stored) return std::nullopt;
   return stored->run().status();

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -56,6 +57,10 @@ Descriptor OpenScratchFile() {
   if (!file) FailWithErrno(fmt::format("cannot make a temporary file in {}", folder));
   unlink(name.c_str());
   return file;
+}
+
+Descriptor OpenProcess(pid_t pid) {
+  return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0U)));
 }
 
 void WriteAll(int descriptor, std::string_view data, std::string_view name) {

@@ -41,6 +41,9 @@ Descriptor OpenFile(const Path& path, int flags, mode_t mode = 0600);
 // A file without a name, in $TMPDIR.
 Descriptor OpenScratchFile();
 
+// A descriptor that turns readable when the process ends. Empty, with errno set, on failure.
+Descriptor OpenProcess(pid_t pid);
+
 void WriteAll(int descriptor, std::string_view data, std::string_view name);
 
 // Reads exactly `size` bytes.

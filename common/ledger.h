@@ -13,6 +13,7 @@
 #include "common/huge_vector.h"
 #include "common/ids.h"
 #include "common/lease_table.h"
+#include "common/run_status.h"
 #include "schemas/log.pb.h"
 #include "schemas/plan.pb.h"
 
@@ -128,40 +129,6 @@ class Ledger {
   pb::Mode mode_ = pb::MODE_GO;
   std::string reason_;
 };
-
-inline bool AtRest(pb::RunState state) { return state >= pb::RUN_DONE; }
-
-// A pass of an outbox is also done when a later one has taken over the rest of it.
-inline bool IsWhollyDone(const pb::RunStatus& status) {
-  return status.state() == pb::RUN_DONE &&
-         (!status.has_marking() || status.counts().not_started() == 0);
-}
-
-// Whether all that is left is for a client to write the --output file. The run's event follows
-// that.
-inline bool AwaitsFile(const pb::RunStatus& status) {
-  return IsWhollyDone(status) && status.file_owed();
-}
-// Whether the client that followed it has failed, or died, with output left to write.
-inline bool AwaitsStdout(const pb::RunStatus& status) {
-  return status.state() == pb::RUN_DONE && status.followed() &&
-         status.delivered_pages() < status.pages();
-}
-inline bool IsEventDue(const pb::RunStatus& status) {
-  return IsWhollyDone(status) && !status.file_owed();
-}
-
-// What is remembered of a pruned run. One whose output never arrived must not pass for done.
-inline pb::RunState StateToRemember(const pb::RunStatus& status) {
-  return AwaitsFile(status) || AwaitsStdout(status) ? pb::RUN_STOPPED : status.state();
-}
-
-// Whether nothing is left to do about a run, so that it may be forgotten.
-inline bool IsSettled(const pb::RunStatus& status) {
-  if (AwaitsFile(status) || AwaitsStdout(status)) return false;
-  if (!status.has_marking()) return status.state() == pb::RUN_DONE;
-  return AtRest(status.state()) && status.marking().outbox().empty();
-}
 
 // Whether the program was started.
 inline bool IsAttempt(pb::Outcome outcome) { return outcome < pb::OUTCOME_RETURNED; }

@@ -109,10 +109,6 @@ bool VisitProcesses(const std::function<Visit(pid_t)>& visit) {
 
 }  // namespace
 
-Descriptor OpenProcess(pid_t pid) {
-  return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0U)));
-}
-
 Tag NewTag() {
   // Far above any limit that a person would set, and far below RLIM_INFINITY.
   static std::atomic<uint64_t> next = RandomId() >> 3 | uint64_t{1} << 61;

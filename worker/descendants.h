@@ -15,9 +15,6 @@
 
 namespace ballast {
 
-// A descriptor that turns readable when the process ends. Empty, with errno set, on failure.
-Descriptor OpenProcess(pid_t pid);
-
 enum class Tag : uint64_t { kNone = 0 };
 
 // For any thread. kNone where a hard limit on file locks leaves no room for tags.

@@ -14,12 +14,6 @@
 namespace ballast {
 namespace {
 
-bool IsPrunable(const pb::RunStatus& status, const pb::Prune& rule) {
-  if (rule.unfinished_too() ? !AtRest(status.state()) : !IsSettled(status)) return false;
-  const uint64_t last_us = std::max(status.ended_us(), status.started_us());
-  return rule.older_than_ms() == 0 || last_us + rule.older_than_ms() * 1000 <= UnixMicros();
-}
-
 // A process claims its folder just after making it.
 bool IsBeingMade(const RunFolder& folder) {
   std::error_code gone;
@@ -40,7 +34,7 @@ bool PruneFolder(const Arguments& arguments, const LocalState& state, const RunF
                  const pb::Prune& rule) {
   if (folder.IsClaimed() || IsBeingMade(folder)) return false;
   const std::optional<pb::RunStatus> status = LocalStatus(folder);
-  if (status && !IsPrunable(*status, rule)) return false;
+  if (status && !IsPrunable(*status, rule, UnixMicros())) return false;
   const std::optional<Descriptor> claim = folder.Claim();
   if (!claim) return false;
   // A run may have been sealed in it, and have ended, since we looked.

@@ -124,7 +124,8 @@ void KeepSelector(const SelectorLaunch& launch, int link) {
   dup2(link, STDIN_FILENO);
   closefrom(STDOUT_FILENO);
   if (end.start_error == 0) {
-    const int exit = static_cast<int>(syscall(SYS_pidfd_open, pid, 0U));
+    const Descriptor exit_watch = OpenProcess(pid);
+    const int exit = exit_watch.get();
     std::array<pollfd, 2> events = {{{exit, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}}};
     while (exit >= 0 && poll(events.data(), 2, -1) <= 0) continue;
     if (events[1].revents != 0) {

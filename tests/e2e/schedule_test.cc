@@ -161,6 +161,31 @@ TEST_P(Recurring, EventWaitsForAnOutputFileThatCouldNotBeWritten) {
   EXPECT_EQ(box.Run({"prune", "1"}).code, 0);
 }
 
+TEST_P(Recurring, PrunedRunWhoseFileWasNeverWrittenDoesNotPassForDone) {
+  const auto run = [&] {
+    create_directory(box.path() / "out");
+    const Words job = {"run", "-", "--name", "job", "--once", "monday", "--output", "out/file"};
+    return box.Run(job + Words{"--", "rmdir", "{}"}, "out\n").code;
+  };
+  EXPECT_EQ(run(), 3);
+  EXPECT_EQ(box.Run({"prune", "1", "--unfinished"}).code, 0);
+  EXPECT_EQ(run(), 3);
+}
+
+TEST_P(Recurring, PlannerKeepsTryingToWriteAnOutputFile) {
+  create_directory(box.path() / "out");
+  box.Write("folder", "out\n");
+  box.Write("job.toml",
+            "on-event = 'go'\nsource = 'folder'\ncommand = 'rmdir -v {}'\noutput = 'out/file'");
+  Process planner = box.Start({"planner", "."});
+  box.Run({"event", "go"});
+  planner.WaitForErr("job goes on in 2s");
+  create_directory(box.path() / "out");
+  planner.WaitForErr("job ended: done");
+  Stop(planner);
+  EXPECT_NE(box.Read("out/file"), "");
+}
+
 TEST_P(Recurring, OnceKeyMakesOneRunEvenIfThatIsPruned) {
   const auto run = [&](const std::string& key) {
     return box.Run({"run", "-", "--name", "job", "--once", key, "--", "./note", "{}"}, key).code;
