@@ -248,14 +248,12 @@ Process::Event Process::AwaitChildren(Watch watch) {
   if (status_->code != 0 || status_->signal != 0) {
     watch.deadline = std::min(watch.deadline, Clock::now() + kKillGrace);
   }
-  ended_well_ = !output_ && !errors_ && ward_->group == 0;
-  if (ended_well_) return Event::kExit;
-
   Descendants children(pid_, ward_->tag, session_);
   Instant last_work = Clock::now();
   uint64_t read_before = bytes_read_;
   bool killed = false;
   const Event event = PollUntil(watch, [&] {
+    if (!output_ && !errors_ && ward_->group == 0) return true;  // As nearly always.
     const bool any = children.AnyRuns();
     if (!output_ && !any) return true;
     const bool wrote = std::exchange(read_before, bytes_read_) != bytes_read_;

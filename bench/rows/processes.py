@@ -4,6 +4,7 @@ import functools
 import heapq
 import json
 import random
+import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -98,20 +99,28 @@ def skew(bench: Bench) -> Iterator[Comparison]:
         "GNU parallel": [*parallel(bench, shuffled, SLOTS), "sleep"],
     }
     bound = lower_bound(keys)
-    figures = {name: time_one_each(bench, each, count) / bound for name, each in commands.items()}
+
+    def against_bound(command: Command) -> float:
+        return time_one_each(bench, command, count) / bound
+
+    tools = {name: functools.partial(against_bound, each) for name, each in commands.items()}
+    figures = bench.medians(3, tools)
     require(min(figures.values()) >= 1, "a tool beat the lower bound, so it skipped work")
     yield Comparison(
         f"{count:,} Pareto sleeps on {SLOTS} slots, bound {bound:.2f} s", "x bound", figures
     )
 
-    job: Command = [shuffled, "--name", "skew", "-j", SLOTS, "--", "sleep", "{}"]
-    time_one_each(bench, [BALLAST, "run", *job], count)
-    forecast = json.loads(bench.run([BALLAST, "plan", "--json", *job]).output)["forecast_seconds"]
-    second = time_one_each(bench, [BALLAST, "run", *job], count)
+    def second_run(name: int) -> tuple[float, float]:
+        job: Command = [shuffled, "--name", f"job-{name}", "-j", SLOTS, "--", "sleep", "{}"]
+        time_one_each(bench, [BALLAST, "run", *job], count)
+        plan = json.loads(bench.run([BALLAST, "plan", "--json", *job]).output)
+        return time_one_each(bench, [BALLAST, "run", *job], count), plan["forecast_seconds"]
+
+    second, forecast = statistics.median_low(map(second_run, range(bench.size(3, 1))))
     yield Comparison(
         f"the same without weights, second run, forecast {forecast / second - 1:+.1%} off",
         "x bound",
-        {"ballast": second / bound, "xargs": figures["xargs"]},
+        {"ballast": second / bound, **{name: figures[name] for name in ("xargs", "sorted xargs")}},
     )
 
 
