@@ -8,7 +8,7 @@ import shlex
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +121,7 @@ class Bench:
         done = self.ask("status", *place)["runs"][0]["counts"]["done"]
         require(done == items, f"ballast finished {done} of {items} keys")
 
-    def medians(self, rounds: int, tools: dict[str, Callable[[], float]]) -> dict[str, float]:
+    def medians(self, rounds: int, tools: Mapping[str, Callable[[], float]]) -> dict[str, float]:
         """The tools take turns, so that a busy spell of the machine hits them alike."""
         samples = [
             {name: tool() for name, tool in tools.items()} for _ in range(self.size(rounds, 1))
