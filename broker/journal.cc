@@ -3,6 +3,7 @@
 #include "broker/empty_journal.h"
 #include "common/in_arena.h"
 #include "common/limits.h"
+#include "common/run_token.h"
 
 namespace ballast {
 namespace {
@@ -42,9 +43,6 @@ std::vector<RunId> RunIds(Database::Query& query) {
   while (query.Next()) ids.push_back(static_cast<RunId>(query.Number(0)));
   return ids;
 }
-
-// With its #. Empty if the token has none.
-std::string OnceKeyIn(const std::string& token) { return token.substr(0, token.rfind('#') + 1); }
 
 bool IsMostlyFree(Database& database) {
   Database::Query query = database.Use(

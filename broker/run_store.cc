@@ -137,7 +137,7 @@ std::vector<pb::RunStatus> RunStore::Prune(const pb::Prune& prune, Now now) {
     if (!IsPrunable(status, prune, now.unix_us)) continue;
     if (books_.erase(id) != 0) scheduler_.Close(id);
     journal_.DropRun(id);
-    journal_.PutPrunedKey(journal_.ReadDefinition(id).token(), status);
+    journal_.PutPrunedKey(journal_.ReadToken(id), status);
     pruned.push_back(std::move(status));
   }
   journal_.TrimPrunedKeys();

@@ -87,24 +87,25 @@ void Packets::CutFreely(const Input& input) {
   if (packing.packets() > 0) return CutToCount(packing, in_order);
   if (!input.costs.empty() && !HasLimits(packing)) costed_ = units().Reweighed(input.costs);
   const Units& cut_by = costed_ ? *costed_ : units();
-  std::vector<uint32_t> order = in_order ? FirstNumbers(count) : UnitsByWeight();
+  const auto usual_order = [&] { return in_order ? FirstNumbers(count) : UnitsByWeight(); };
   if (HasLimits(packing)) {
+    std::vector<uint32_t> order = usual_order();
     const auto is_group = [&](uint32_t unit) { return !worklist_.unit_name(unit).empty(); };
     if (!in_order && std::ranges::any_of(order, is_group))
       std::ranges::stable_partition(order, is_group);
     cut_ = {std::move(order), {count}};
     CutToLimits(packing);
   } else if (input.carrier.Uses(Placeholder::kKey)) {
-    cut_ = {std::move(order), FirstNumbers(count)};
+    cut_ = {usual_order(), FirstNumbers(count)};
     for (uint32_t& end : cut_.ends) ++end;
   } else if (in_order) {
-    cut_ = CutTapered(cut_by, std::move(order), AutomaticShares(input));
+    cut_ = CutTapered(cut_by, usual_order(), AutomaticShares(input));
   } else if (costed_ && StartsAreCheap(SlotsUsed(input), StartupShare(input))) {
     // A learned cost is often shared among the keys of one packet. Cut in order, all that
     // may be heavy goes first, which leaves the end to keys that are known to be light.
     cut_ = CutTapered(cut_by, HeaviestFirstScattered(cut_by), AutomaticShares(input));
   } else {
-    cut_ = DealTapered(cut_by, order, AutomaticShares(input));
+    cut_ = DealTapered(cut_by, usual_order(), AutomaticShares(input));
   }
 }
 

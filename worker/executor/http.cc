@@ -11,6 +11,7 @@
 #include "common/digest.h"
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/run_token.h"
 #include "common/text.h"
 #include "worker/executor/executor.h"
 #include "worker/executor/http_client.h"
@@ -32,9 +33,6 @@ uint64_t DigestOfItems(std::span<const uint32_t> items) {
   }
   return Digest(bytes);
 }
-
-// What comes before them is a --once key or a step's, which has line breaks.
-std::string RandomDigitsOf(const std::string& token) { return token.substr(token.rfind('#') + 1); }
 
 Verdict InDoubt(std::string error) {
   return {.outcome = pb::OUTCOME_KILLED, .error = std::move(error)};
