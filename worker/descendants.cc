@@ -151,7 +151,7 @@ void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped) {
 
 bool Descendants::Counts(pid_t pid) const {
   const bool descends = getpgid(pid) == group_ || (tag_ != Tag::kNone && TagOf(pid) == tag_);
-  return descends && (session_ == 0 || getsid(pid) == session_) && !HasEnded(pid);
+  return descends && (!session_ || getsid(pid) == *session_) && !HasEnded(pid);
 }
 
 bool Descendants::AnyRuns() {

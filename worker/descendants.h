@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "common/file.h"
@@ -30,8 +31,9 @@ void SignalTagged(std::span<const Tag> tags, int signal, pid_t skipped = 0);
 // Watches a program's descendants: its group, and those that have its tag.
 class Descendants {
  public:
-  // With a `session`, those that have left it do not count.
-  Descendants(pid_t group, Tag tag, pid_t session = 0)
+  // With a `session`, those that have left it do not count. 0 is a session too: that of init, or
+  // one whose leader is outside this PID namespace.
+  Descendants(pid_t group, Tag tag, std::optional<pid_t> session = std::nullopt)
       : group_(group), tag_(tag), session_(session) {}
 
   bool AnyRuns();
@@ -47,7 +49,7 @@ class Descendants {
 
   pid_t group_;
   Tag tag_;
-  pid_t session_;
+  std::optional<pid_t> session_;
   uint64_t trace_ = 0;  // Their CPU times, added.
   pid_t witness_ = 0;   // While this one runs, there is no need to search.
 };

@@ -101,6 +101,17 @@ TEST(Leftovers, ADaemonIsNeitherAwaitedNorKilled) {
   }
 }
 
+// There, as under an init that never calls setsid, ballast's own session has the number 0.
+TEST(Leftovers, ADaemonIsKnownInANamespaceThatTheSessionLeaderIsNotIn) {
+  const Sandbox box;
+  const std::string isolated = "unshare --map-root-user --pid --fork --mount-proc ";
+  if (box.Shell(isolated + "true").code != 0) GTEST_SKIP() << "namespaces are not allowed here";
+  box.Script("work", "setsid sh -c 'while :; do echo; done >/dev/null' & cat");
+  const Exit exit = box.Shell("echo a | " + isolated + "ballast run - --timeout 10s -- ./work");
+  EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_EQ(exit.out, "a\n");
+}
+
 TEST(Leftovers, AnIdleChildIsKilledButASlowFilterIsNot) {
   const Sandbox box;
   const Exit exit = box.Run({"run", "-", "--", "bash", "-c",
