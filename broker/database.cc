@@ -1,7 +1,7 @@
 #include "broker/database.h"
 
+#include <libdeflate.h>
 #include <sqlite3.h>
-#include <zlib.h>
 
 #include <cerrno>
 
@@ -23,7 +23,7 @@ void FailInJournal(std::string_view file, int cause) {
 }
 
 uint64_t Checksum(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  return libdeflate_crc32(0, bytes.data(), bytes.size());
 }
 
 Database::Database(std::string path, bool read_only) : path_(std::move(path)) {

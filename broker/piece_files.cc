@@ -36,6 +36,8 @@ uint64_t PieceFiles::Append(RunId run, std::string_view piece) {
     piece.remove_prefix(written);
     growing.end += written;
   }
+  // The disk works while the next piece is copied, so that Sync has little left to wait for.
+  sync_file_range(growing.file.get(), off_t(position), 0, SYNC_FILE_RANGE_WRITE);
   return position;
 }
 
@@ -62,13 +64,17 @@ void PieceFiles::Hold(RunId run) {
 
 std::optional<std::string> PieceFiles::Read(RunId run, uint64_t position, size_t size) const {
   const Path path = FileOf(run);
-  if (const auto held = held_.find(run); held != held_.end()) {
-    return ReadAt(held->second.get(), position, size, path.native());
-  }
+  const auto read = [&](const Descriptor& file) {
+    std::string piece = ReadAt(file.get(), position, size, path.native());
+    // Few are read twice, and the next pieces can use its pages instead of pushing others out.
+    posix_fadvise(file.get(), off_t(position), off_t(size), POSIX_FADV_DONTNEED);
+    return piece;
+  };
+  if (const auto held = held_.find(run); held != held_.end()) return read(held->second);
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno == ENOENT) return std::nullopt;
   if (!file) FailWithErrno(path.native());
-  return ReadAt(file.get(), position, size, path.native());
+  return read(file);
 }
 
 void PieceFiles::RemoveUnless(const std::function<bool(RunId)>& is_needed) const {

@@ -24,23 +24,17 @@ uint64_t Client::Send(pb::Request request) {
   return last_id_;
 }
 
-pb::Reply Client::AwaitFewerThan(size_t requests, uint64_t id, Duration held) {
-  pb::Reply wanted;
+pb::Reply Client::AwaitAny(Duration held) {
   Duration silence = -held;
   Duration repeat_at = kFirstRepeat;
-  for (pb::FromBroker message; unanswered_.size() >= requests;) {
+  for (pb::FromBroker message;;) {
     if (link_.Receive(message)) {
       pb::Reply& reply = *message.mutable_reply();
       if (unanswered_.erase(reply.id()) == 0) continue;  // The answer to a repeat.
-      if (!reply.error().empty()) {
-        unanswered_.clear();
-        throw Error(reply.error(),
-                    reply.exit_code() == 0 ? ExitCode::kBadInput : ExitCode(reply.exit_code()));
-      }
-      if (reply.id() == id) wanted = std::move(reply);
-      silence = -held;
-      repeat_at = kFirstRepeat;
-      continue;
+      if (reply.error().empty()) return std::move(reply);
+      unanswered_.clear();
+      throw Error(reply.error(),
+                  reply.exit_code() == 0 ? ExitCode::kBadInput : ExitCode(reply.exit_code()));
     }
     if (silence > patience_) {
       unanswered_.clear();
@@ -56,20 +50,40 @@ pb::Reply Client::AwaitFewerThan(size_t requests, uint64_t id, Duration held) {
       repeat_at = std::max(kFirstRepeat, 2 * silence);
     }
   }
-  return wanted;
 }
 
 pb::Reply Client::Call(pb::Request request) {
   const std::chrono::milliseconds held(request.read_log().wait_ms());
-  return AwaitFewerThan(1, Send(std::move(request)), held);
+  const uint64_t id = Send(std::move(request));
+  pb::Reply wanted;
+  while (!unanswered_.empty()) {
+    if (pb::Reply reply = AwaitAny(held); reply.id() == id) wanted = std::move(reply);
+  }
+  return wanted;
+}
+
+void Client::CallEach(uint64_t count, const std::function<pb::Request(uint64_t)>& make,
+                      const std::function<void(const pb::Reply&)>& take) {
+  const uint64_t first = last_id_ + 1;
+  std::map<uint64_t, pb::Reply> arrived;
+  for (uint64_t sent = 0, taken = 0; taken < count; ++taken) {
+    while (sent < std::min(count, taken + kReadsUnderWay)) Send(make(sent++));
+    while (!arrived.contains(first + taken)) {
+      pb::Reply reply = AwaitAny();
+      arrived[reply.id()].Swap(&reply);
+    }
+    take(arrived.extract(first + taken).mapped());
+  }
 }
 
 void Client::Post(pb::Request request) {
   Send(std::move(request));
-  AwaitFewerThan(kRequestsUnderWay);
+  while (unanswered_.size() >= kRequestsUnderWay) AwaitAny();
 }
 
-void Client::Settle() { AwaitFewerThan(1); }
+void Client::Settle() {
+  while (!unanswered_.empty()) AwaitAny();
+}
 
 std::optional<pb::Run> Client::Find(std::string_view run) {
   pb::Request request;

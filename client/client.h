@@ -18,6 +18,11 @@ class Client {
   // Throws the broker's Error, or one with exit code 3 when the broker stays silent.
   pb::Reply Call(pb::Request request);
 
+  // Calls make(0) to make(count - 1), several at a time, and passes on the replies in that order.
+  // Neither function may use this client.
+  void CallEach(uint64_t count, const std::function<pb::Request(uint64_t)>& make,
+                const std::function<void(const pb::Reply&)>& take);
+
   // Sends a request whose reply does not matter, without waiting for it unless many are under way.
   // If it fails, a later call throws. Posted requests may reach the broker in any order.
   void Post(pb::Request request);
@@ -41,8 +46,8 @@ class Client {
 
  private:
   uint64_t Send(pb::Request request);
-  // Returns the reply to `id`, if that comes. The broker may sit on a request for `held`.
-  pb::Reply AwaitFewerThan(size_t requests, uint64_t id = 0, Duration held = {});
+  // The next reply to an unanswered request. The broker may sit on a request for `held`.
+  pb::Reply AwaitAny(Duration held = {});
 
   Link link_;
   std::map<uint64_t, pb::ToBroker> unanswered_;

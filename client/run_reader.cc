@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/in_arena.h"
+#include "common/limits.h"
 
 namespace ballast {
 
@@ -63,18 +64,21 @@ void RunReader::ForEachPage(bool with_outputs, const PageVisitor& take) {
 
 void RunReader::ReadStoredOutput(const pb::Result& result,
                                  const std::function<void(std::string_view)>& take) {
-  for (uint64_t offset = 0; offset < result.stored_output();) {
+  const auto ask = [&](uint64_t piece) {
     pb::Request request;
     request.mutable_read_output()->set_run(run_.status().id());
     request.mutable_read_output()->set_lease(result.lease());
-    request.mutable_read_output()->set_offset(offset);
-    const pb::Reply reply = client_.Call(std::move(request));
-    if (reply.data().empty()) {
+    request.mutable_read_output()->set_offset(piece * kPieceBytes);
+    return request;
+  };
+  uint64_t left = result.stored_output();
+  client_.CallEach((left + kPieceBytes - 1) / kPieceBytes, ask, [&](const pb::Reply& reply) {
+    if (reply.data().size() != std::min<uint64_t>(left, kPieceBytes)) {
       throw Error("the run's stored output ends early", ExitCode::kUnfinished);
     }
-    offset += reply.data().size();
+    left -= reply.data().size();
     take(reply.data());
-  }
+  });
 }
 
 Ledger RunReader::ReadLedger() {

@@ -54,11 +54,12 @@ inline constexpr size_t kMaxFrameBytes = kMaxPayloadBytes + 64 * kMiB;
 inline constexpr size_t kMessageTargetBytes = 1 * kMiB;
 inline constexpr size_t kChunkTargetBytes = 256 * kKiB;
 inline constexpr size_t kMaxInlineOutputBytes = 64 * kKiB;
-inline constexpr size_t kPieceBytes = 1 * kMiB;
+inline constexpr size_t kPieceBytes = 1 * kMiB;  // Stored output is asked for by multiples of it.
 inline constexpr size_t kStderrTailBytes = 4 * kKiB;
 
 // Clients.
 inline constexpr size_t kRequestsUnderWay = 16;
+inline constexpr size_t kReadsUnderWay = 8;  // Each of a piece of output.
 inline constexpr std::chrono::seconds kBriefPatience{5};   // With a broker that has yet to answer.
 inline constexpr std::chrono::seconds kLeastPatience{2};   // However short --wait is.
 inline constexpr std::chrono::seconds kReaderPatience{1};  // After the second Ctrl-C.
