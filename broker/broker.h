@@ -12,9 +12,6 @@
 
 namespace ballast {
 
-// More would share a commit better, but keep everyone waiting for longer.
-inline constexpr size_t kMostMessagesPerTurn = 4096;
-
 struct BrokerOptions {
   Duration lease = kDefaultLease;
   // No worker outlived the last broker: its leases are lost, and its runs interrupted.

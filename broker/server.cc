@@ -11,6 +11,7 @@
 #include "broker/broker.h"
 #include "broker/disk_reserve.h"
 #include "broker/doorman.h"
+#include "broker/inbox.h"
 #include "broker/metrics.h"
 #include "common/frame.h"
 #include "common/link.h"
@@ -21,7 +22,6 @@ namespace ballast {
 namespace {
 
 constexpr int kListenBacklog = 4096;
-constexpr size_t kTurnTargetBytes = 8 * kMessageTargetBytes;
 constexpr std::chrono::seconds kLongestSleep{1};
 // Whoever asks whether a journal is in use takes its lock for an instant.
 constexpr int kLockTries = 5;
@@ -46,7 +46,8 @@ struct Server::State : Observer {
 
   void ListenOnTcp(std::string wanted);
   bool Bind(const std::string& where);
-  void ReceiveAll(Now now);
+  void FillInbox();
+  void ReadInbox(Now now);
   void Send(const std::string& route, const pb::FromBroker& message);
   void AnswerScrape(Instant now);
   void OnNotice(const Effects::Notice& notice) override;
@@ -54,10 +55,12 @@ struct Server::State : Observer {
     if (metrics) metrics->OnPage(run, page);
   }
   void OnCommit(Duration took) override {
+    last_commit = took;
     if (metrics) metrics->OnCommit(took);
   }
 
   ServerOptions options;
+  Duration last_commit{};
   std::optional<spdlog::logger> log;
   Descriptor lock;
   std::optional<DiskReserve> reserve;
@@ -66,6 +69,7 @@ struct Server::State : Observer {
   std::optional<Broker> broker;
   std::optional<Doorman> doorman;  // Outlives the socket.
   zmq::socket_t socket{ZmqContext(), zmq::socket_type::router};
+  Inbox inbox;
   std::string address;
   Wakeup wakeup;
   std::optional<ScrapeDesk> scrapes;
@@ -156,19 +160,24 @@ void Server::State::OnNotice(const Effects::Notice& notice) {
   log->log(routine ? spdlog::level::info : spdlog::level::warn, notice.text);
 }
 
-void Server::State::ReceiveAll(Now now) {
-  zmq::message_t route;
-  zmq::message_t frame;
-  size_t bytes = 0;
-  for (size_t count = 0; count < kMostMessagesPerTurn && bytes < kTurnTargetBytes; ++count) {
-    if (!socket.recv(route, zmq::recv_flags::dontwait)) return;
+void Server::State::FillInbox() {
+  while (!inbox.full()) {
+    Inbox::Letter letter;
+    if (!socket.recv(letter.route, zmq::recv_flags::dontwait)) return;
     bool single = true;
-    while (socket.recv(frame, zmq::recv_flags::dontwait) && frame.more()) single = false;
-    const std::optional<Role> role = doorman ? Doorman::RoleOf(frame) : std::nullopt;
-    if (doorman && !role) continue;
-    bytes += frame.size();
-    broker->Receive(route.to_string(), role, single ? ReceivedBytes(frame) : "", now);
+    while (socket.recv(letter.frame, zmq::recv_flags::dontwait) && letter.frame.more()) {
+      single = false;
+    }
+    if (doorman) letter.role = Doorman::RoleOf(letter.frame);
+    if (!single) letter.frame.rebuild();  // The broker refuses an empty message.
+    if (!doorman || letter.role) inbox.Add(std::move(letter));
   }
+}
+
+void Server::State::ReadInbox(Now now) {
+  inbox.Take(ReadingTime(last_commit), [&](Inbox::Letter& letter) {
+    broker->Receive(letter.route.to_string(), letter.role, ReceivedBytes(letter.frame), now);
+  });
 }
 
 // A message to a connection that has gone is dropped, which sessions and repeats make up for.
@@ -193,7 +202,8 @@ void Server::Run() {
   Instant next_housekeeping;
   while (!state.stopped) {
     const Now now = ReadClocks();
-    state.ReceiveAll(now);
+    state.FillInbox();
+    state.ReadInbox(now);
     const Instant wake = std::min(state.broker->EndTurn(now, send), now.steady + kLongestSleep);
     if (items[1].revents != 0) state.AnswerScrape(now.steady);
     if (now.steady >= next_housekeeping) {
@@ -201,7 +211,8 @@ void Server::Run() {
       if (state.reserve) state.reserve->Take();
     }
     const auto sleep = std::chrono::ceil<std::chrono::milliseconds>(wake - Clock::now());
-    zmq_poll(items.data(), static_cast<int>(items.size()), std::max<int64_t>(sleep.count(), 0));
+    zmq_poll(items.data(), static_cast<int>(items.size()),
+             state.inbox.empty() ? std::max<int64_t>(sleep.count(), 0) : 0);
   }
 }
 

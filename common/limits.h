@@ -42,7 +42,7 @@ inline constexpr uint32_t kMaxRetries = 1000;
 inline constexpr uint32_t kListedRuns = 20;
 inline constexpr double kMaxLoad = 1e6;
 inline constexpr size_t kMaxPacketsAhead = 16'384;              // Of one run on one worker.
-inline constexpr size_t kMaxPacketsAheadOfRun = 65'536;         // It bounds how long a turn takes.
+inline constexpr size_t kMaxPacketsAheadOfRun = 262'144;        // It bounds what a recall costs.
 inline constexpr std::chrono::milliseconds kFirstBackOff{250};  // Doubles with each setback.
 inline constexpr std::chrono::seconds kMaxBackOff{60};
 inline constexpr std::chrono::seconds kBenchTime{60};
@@ -59,7 +59,7 @@ inline constexpr size_t kStderrTailBytes = 4 * kKiB;
 
 // Clients.
 inline constexpr size_t kRequestsUnderWay = 16;
-inline constexpr size_t kReadsUnderWay = 8;  // Each of a piece of output.
+inline constexpr size_t kReadsUnderWay = 8;                // Each of a piece of output.
 inline constexpr std::chrono::seconds kBriefPatience{5};   // With a broker that has yet to answer.
 inline constexpr std::chrono::seconds kLeastPatience{2};   // However short --wait is.
 inline constexpr std::chrono::seconds kReaderPatience{1};  // After the second Ctrl-C.

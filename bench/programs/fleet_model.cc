@@ -14,6 +14,7 @@
 #include <random>
 
 #include "broker/broker.h"
+#include "broker/inbox.h"
 #include "common/file.h"
 #include "worker/session.h"
 
@@ -26,7 +27,7 @@ constexpr uint32_t kModelSlots = 4;
 constexpr double kBeyondAnyBroker = 3e6;  // Packets a second.
 constexpr int kPacketsPerChunk = 8192;
 
-class FleetModel {
+class FleetModel : Observer {
  public:
   FleetModel(const Path& journal, uint32_t workers, Duration delay, Duration packet,
              Duration socket)
@@ -71,6 +72,8 @@ class FleetModel {
     std::string bytes;
   };
   using Wake = std::pair<Instant, uint32_t>;
+
+  void OnCommit(Duration took) override { last_commit_ = took; }
 
   uint64_t Done() const { return broker_.scheduler().Find(RunId{1})->ledger.items_done(); }
 
@@ -127,9 +130,9 @@ class FleetModel {
     const auto spent = [this, start = Clock::now(), before = messages_] {
       return Clock::now() - start + (messages_ - before) * socket_;
     };
-    for (size_t count = 0;
-         count < kMostMessagesPerTurn && !to_broker_.empty() && to_broker_.front().arrival <= now_;
-         ++count, ++messages_) {
+    const Instant end = Clock::now() + ReadingTime(last_commit_);
+    for (; !to_broker_.empty() && to_broker_.front().arrival <= now_ && Clock::now() < end;
+         ++messages_) {
       const Frame& frame = to_broker_.front();
       broker_.Receive(std::to_string(frame.worker), Role::kWorker, frame.bytes, {now_});
       to_broker_.pop_front();
@@ -186,7 +189,8 @@ class FleetModel {
   std::mt19937_64 random_{1};
   Instant now_ = Instant{} + std::chrono::hours(1);
   Journal journal_;
-  Broker broker_{journal_, {}, {now_}};
+  Duration last_commit_{};
+  Broker broker_{journal_, {.observer = this}, {now_}};
   Instant broker_due_;
   Instant broker_free_;
   Duration busy_{};
