@@ -18,6 +18,17 @@ void WriteOutput(int descriptor, std::string_view bytes, std::string_view name) 
   }
 }
 
+// Parts that do not add up to the output are ignored.
+bool HasParts(const pb::Result& result) {
+  const pb::OutputParts& parts = result.parts();
+  uint64_t left = result.inline_output() + result.stored_output();
+  for (const uint64_t size : parts.sizes()) {
+    if (size > left) return false;
+    left -= size;
+  }
+  return left == 0 && parts.sizes_size() == parts.first_items_size();
+}
+
 }  // namespace
 
 OutputWriter::OutputWriter(RunReader& reader, int descriptor, std::string name, OutputMark written)
@@ -63,11 +74,24 @@ void OutputWriter::TakeOutput(const pb::Result& result, std::string_view inline_
   const uint32_t rank = rank_of_index_.at(result.index());
   if (pages_taken_ < earlier_.pages) return;
   if (pages_taken_ < earlier_.ordered_pages && rank < earlier_.ranks) return;
-  early_.emplace(rank, Early{.lease = result.lease(),
-                             .stored_bytes = result.stored_output(),
-                             .spool_offset = spool_bytes_ + spool_buffer_.size(),
-                             .spooled_bytes = result.inline_output()});
-  spool_buffer_ += inline_bytes;
+  uint64_t offset = spool_bytes_ + spool_buffer_.size();
+  Spool(inline_bytes);
+  if (!HasParts(result)) {
+    early_.emplace(Place(rank, 0),
+                   Early{result.lease(), result.stored_output(), offset, inline_bytes.size()});
+    return;
+  }
+  reader_.ReadStoredOutput(result, [&](std::string_view piece) { Spool(piece); });
+  for (int part = 0; part < result.parts().sizes_size(); ++part) {
+    const uint64_t size = result.parts().sizes(part);
+    early_.emplace(Place(rank, result.parts().first_items(part)),
+                   Early{.spool_offset = offset, .spooled_bytes = size});
+    offset += size;
+  }
+}
+
+void OutputWriter::Spool(std::string_view bytes) {
+  spool_buffer_ += bytes;
   if (spool_buffer_.size() >= kOutputBufferBytes) DrainSpoolBuffer();
 }
 
@@ -93,14 +117,9 @@ void OutputWriter::FlushAll() {
 }
 
 void OutputWriter::Release(uint32_t ranks) {
-  while (!early_.empty() && early_.begin()->first < ranks) {
+  while (!early_.empty() && early_.begin()->first.first < ranks) {
     const Early early = early_.extract(early_.begin()).mapped();
-    if (early.spool_offset >= spool_bytes_) {
-      Write(std::string_view(spool_buffer_)
-                .substr(early.spool_offset - spool_bytes_, early.spooled_bytes));
-    } else {
-      Write(ReadAt(spool_.get(), early.spool_offset, early.spooled_bytes, kSpoolName));
-    }
+    WriteSpooled(early.spool_offset, early.spooled_bytes);
     WriteStored(early.lease, early.stored_bytes);
   }
   if (early_.empty()) {
@@ -112,14 +131,24 @@ void OutputWriter::Release(uint32_t ranks) {
   mark_.ranks = ranks;
 }
 
+void OutputWriter::WriteSpooled(uint64_t offset, uint64_t bytes) {
+  const uint64_t end = offset + bytes;
+  while (offset < std::min(end, spool_bytes_)) {
+    const size_t size = std::min({end - offset, spool_bytes_ - offset, uint64_t{kPieceBytes}});
+    Write(ReadAt(spool_.get(), offset, size, kSpoolName));
+    offset += size;
+  }
+  if (offset < end)
+    Write(std::string_view(spool_buffer_).substr(offset - spool_bytes_, end - offset));
+}
+
 void OutputWriter::WriteStored(uint64_t lease, uint64_t bytes) {
   if (bytes == 0) return;
   DrainBuffer();
   pb::Result result;
   result.set_lease(lease);
   result.set_stored_output(bytes);
-  reader_.ReadStoredOutput(result,
-                           [&](std::string_view piece) { WriteOutput(descriptor_, piece, name_); });
+  reader_.ReadStoredOutput(result, [&](std::string_view piece) { Put(piece); });
 }
 
 void OutputWriter::Write(std::string_view bytes) {
@@ -128,8 +157,13 @@ void OutputWriter::Write(std::string_view bytes) {
 }
 
 void OutputWriter::DrainBuffer() {
-  WriteOutput(descriptor_, buffer_, name_);
+  Put(buffer_);
   buffer_.clear();
+}
+
+void OutputWriter::Put(std::string_view bytes) {
+  WriteOutput(descriptor_, bytes, name_);
+  if (!bytes.empty()) mid_line_ = !bytes.ends_with('\n');
 }
 
 void OutputWriter::DrainSpoolBuffer() {

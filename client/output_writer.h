@@ -45,22 +45,30 @@ class OutputWriter {
   // Whether a packet has yet to run, so that output behind it should wait for `resume`.
   bool AwaitsPackets() const { return ledger_.waiting() > 0; }
 
+  // Whether what has been written lacks a line end.
+  bool mid_line() const { return mid_line_; }
+
   // As of the last flush.
   const OutputMark& mark() const { return mark_; }
 
  private:
+  // Its bytes are in the spool, or stored under its lease.
   struct Early {
-    uint64_t lease;
-    uint64_t stored_bytes;
-    uint64_t spool_offset;
-    uint32_t spooled_bytes;
+    uint64_t lease = 0;
+    uint64_t stored_bytes = 0;
+    uint64_t spool_offset = 0;
+    uint64_t spooled_bytes = 0;
   };
+  using Place = std::pair<uint32_t, uint32_t>;  // A packet's rank, and an item in it.
 
   void TakeOutput(const pb::Result& result, std::string_view inline_bytes);
+  void Spool(std::string_view bytes);
   void Release(uint32_t ranks);
+  void WriteSpooled(uint64_t offset, uint64_t bytes);
   void WriteStored(uint64_t lease, uint64_t bytes);
   void Write(std::string_view bytes);
   void DrainBuffer();
+  void Put(std::string_view bytes);
   void DrainSpoolBuffer();
 
   RunReader& reader_;
@@ -69,13 +77,14 @@ class OutputWriter {
   const OutputMark earlier_;
   OutputMark mark_;
   std::string buffer_;
+  bool mid_line_ = false;
 
   bool ordered_;
   Ledger ledger_;
   std::vector<uint32_t> rank_of_index_;
   std::vector<PacketIndex> index_of_rank_;
   uint64_t pages_taken_ = 0;
-  std::multimap<uint32_t, Early> early_;  // By rank.
+  std::multimap<Place, Early> early_;
   Descriptor spool_;
   uint64_t spool_bytes_ = 0;  // In the file. The buffer follows them.
   std::string spool_buffer_;

@@ -10,6 +10,7 @@ namespace ballast {
 namespace {
 
 constexpr uint32_t kNoRow = UINT32_MAX;
+constexpr uint32_t kNoItem = UINT32_MAX;
 
 pb::ItemState StateAfter(pb::Outcome outcome) {
   switch (outcome) {
@@ -43,6 +44,8 @@ void Attempt::Run(Executor& executor, const pb::Execution& execution, const pb::
   deadline_ = timeout.count() == 0 ? Instant::max() : start + timeout;
   started_ = over_ = false;
   output_.Truncate(0);
+  parts_.Clear();
+  part_end_ = kNoItem;
   if (!Load()) {
     items_.clear();
     Record({}, Failed("the packet is damaged"));
@@ -212,8 +215,24 @@ Verdict Attempt::MakeCall(Items items) {
   } catch (const Error& error) {
     verdict = {.outcome = pb::OUTCOME_KILLED, .error = error.what(), .stops_run = true};
   }
-  if (verdict.outcome != pb::OUTCOME_DONE) output_.Truncate(before);
+  if (verdict.outcome == pb::OUTCOME_DONE) {
+    NoteOutput(items, output_.size() - before, verdict.rejected.empty());
+  } else {
+    output_.Truncate(before);
+  }
   return verdict;
+}
+
+// Calls share a part for as long as no item between them is left to another attempt.
+void Attempt::NoteOutput(Items items, uint64_t bytes, bool whole) {
+  if (bytes == 0 || items.empty()) return;
+  if (items.front() != part_end_) {
+    parts_.add_first_items(items.front());
+    parts_.add_sizes(0);
+  }
+  *parts_.mutable_sizes()->rbegin() += bytes;
+  const bool gapless = whole && items.back() - items.front() + 1 == items.size();
+  part_end_ = gapless ? items.back() + 1 : kNoItem;
 }
 
 void Attempt::Record(Items items, Verdict verdict) {
@@ -237,6 +256,9 @@ void Attempt::Record(Items items, Verdict verdict) {
 }
 
 void Attempt::Conclude() {
+  if (!parts_.first_items().empty() && *parts_.first_items().rbegin() > 0) {
+    *result_->mutable_parts() = parts_;
+  }
   // What the gravest call wrote last says more than what the calls after it wrote.
   std::string errors = worst_errors_.empty() ? errors_.Text() : worst_errors_;
   if (!errors.empty()) result_->set_stderr_tail(std::move(errors));

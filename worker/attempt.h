@@ -14,7 +14,7 @@ class Attempt {
  public:
   explicit Attempt(Supervisor& slot) : slot_(slot) {}
 
-  // Sets the result's outcome, trouble, stages and stderr_tail. `start` is when --timeout began.
+  // Sets the result's outcome, trouble, stages, parts and stderr_tail. --timeout began at `start`.
   void Run(Executor& executor, const pb::Execution& execution, const pb::Grant& grant,
            Instant start, pb::Result& result);
 
@@ -35,6 +35,7 @@ class Attempt {
   void RunHalving(Items items);
   Verdict MakeCall(Items items);
   void Record(Items items, Verdict verdict);
+  void NoteOutput(Items items, uint64_t bytes, bool whole);
   void Conclude();
 
   Supervisor& slot_;
@@ -52,6 +53,8 @@ class Attempt {
   std::string states_;  // An ItemState per item.
   Instant deadline_;
   Spool output_;
+  pb::OutputParts parts_;
+  uint32_t part_end_ = 0;  // A call from this item on continues the last part.
   Tail errors_;
   Verdict worst_;
   std::string worst_errors_;

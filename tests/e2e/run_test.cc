@@ -127,6 +127,30 @@ TEST_P(RunAnywhere, KeepOrderFollowsTheSourceAgainstTheWeights) {
   EXPECT_TRUE(exit.out == expected);
 }
 
+TEST_P(RunAnywhere, KeepOrderPutsARetriedPartOfAPacketInItsPlace) {
+  for (const int width : {1, 300'000}) {  // Within its result, and in stored pieces.
+    box.Script("work", fmt::format("for k; do [ -e mended-{0} ] || [ $((k % 3)) != 1 ] || exit 1; "
+                                   "printf '%-{0}s\\n' $k; done",
+                                   width));
+    const Words job = {"run", "-", "--packets=1", "--isolate", "--keep-order", "--output=out"};
+    EXPECT_EQ(box.Run(job + Words{"--", "./work", "{keys}"}, Joined(Numbers(9))).code, 1);
+    box.Write(fmt::format("mended-{}", width), "");
+    EXPECT_EQ(box.Run({"resume", "--retry", "failed"}).code, 0);
+    std::string expected;
+    for (const std::string& key : Numbers(9)) expected += fmt::format("{:<{}}\n", key, width);
+    EXPECT_TRUE(box.Read("out") == expected) << width;
+  }
+}
+
+TEST_P(RunAnywhere, KeepOrderWaitsForTheRetryOfAKeyInAGroup) {
+  box.Write("t.csv", "key,group\n1,g\n2,g\n3,g\n4,\n");
+  box.Script("work", "[ $1 = 2 ] && mkdir tried 2>/dev/null && exit 1; echo $1");
+  const Exit exit = box.Run(
+      {"run", "t.csv", "--key=key", "--group=group", "--retries=1", "-k", "--", "./work", "{}"});
+  EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_EQ(exit.out, "1\n2\n3\n4\n");
+}
+
 TEST_P(RunAnywhere, OutputFileAppearsOnlyWhenCompleteAndCoversResumedWork) {
   box.Script("work", "[ $1 != 2 ] || [ -e mended ] && echo $1");
   const Exit first =
