@@ -4,6 +4,7 @@
 
 #include "cli/suggestion.h"
 #include "common/command_template.h"
+#include "common/remote_shell.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -57,6 +58,21 @@ void RefuseParametersInShellScript(std::vector<std::string> words) {
   }
 }
 
+// The value is not shown, since it may be secret.
+void RefuseParametersThatSshChanges(const std::vector<std::string>& words,
+                                    const ParameterLookup& value_of) {
+  ReplaceInEach(words, [&](std::string_view name) {
+    const RemoteShell remote(ReplaceInEach(words, [&](std::string_view other) {
+      return other == name ? std::string(RemoteShell::kValue) : value_of(other);
+    }));
+    if (!remote.Changes(value_of(name))) return "";
+    Fail(
+        "the value of {{param.{0}}} would not stay text in the shell that ssh starts; write "
+        "\"'{{param.{0}}}'\", which carries any value without a ' through one shell",
+        name);
+  });
+}
+
 std::vector<std::string> SampleCommandLine(const std::vector<std::string>& words) {
   const std::string_view key = " ";
   std::vector<std::string> line;
@@ -98,6 +114,7 @@ std::vector<std::string> WithParameters(const JobOption& row,
   };
   if (row.kind != JobOption::Kind::kCommand) return ReplaceInEach(values, value_of);
   RefuseParametersInShellScript(values);
+  RefuseParametersThatSshChanges(values, value_of);
   // A selector's words have no other placeholders, so nothing in them needs escaping.
   return option == "select" ? ReplaceInEach(values, value_of) : ReplaceInTemplate(values, value_of);
 }

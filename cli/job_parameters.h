@@ -8,7 +8,7 @@
 namespace ballast {
 
 // The option's values with the parameters put in. Throws an Error for a parameter that has no
-// value, and for one where it would become code: in SQL or in a shell's script.
+// value, and for one where it would become code: in SQL, in a shell's script or behind ssh.
 std::vector<std::string> WithParameters(const JobOption& row,
                                         const std::vector<std::string>& values,
                                         const JobParameters& parameters);

@@ -56,6 +56,8 @@ bool CarriesKey(Placeholder placeholder) {
 
 }  // namespace
 
+bool RunsScripts(std::string_view program) { return FindScriptRunner(program) != nullptr; }
+
 CommandTemplate::CommandTemplate(const google::protobuf::RepeatedPtrField<std::string>& words) {
   for (std::string_view rest : words) {
     Word& word = words_.emplace_back();

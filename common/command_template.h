@@ -23,6 +23,9 @@ struct CommandValues {
   uint32_t run = 0;
 };
 
+// Whether the program is a shell, or one such as su that gives its -c script to a shell.
+bool RunsScripts(std::string_view program);
+
 // Braces that spell no placeholder are text, so awk and jq programs pass unchanged. Doubled braces
 // around a placeholder's name are the way to write it as text: {{}} gives {}, {{keys}} gives
 // {keys}.

@@ -44,6 +44,8 @@ Carrier::Carrier(const pb::Execution& execution)
     const uint64_t three = ExecBytes(CommandWith(command, {"", "", ""}));
     const uint64_t longer = ExecBytes(CommandWith(command, {"", "x", ""}));
     stages_.push_back({command, ExecBytes(CommandWith(command, {})), three - two, longer - three});
+    const RemoteShell remote(CommandWith(command, {RemoteShell::kValue}));
+    if (remote.SeesValue()) remote_shells_.push_back(remote);
   }
   if (stages_.empty()) return;
   in_arguments_ = Uses(Placeholder::kKey) || Uses(Placeholder::kKeys) || UsesRange();
@@ -70,6 +72,13 @@ void Carrier::CheckKeys(const KeyTable& items) const {
     if (line_ends && key.find('\n') != std::string::npos) {
       Fail("key {} holds a line break, so it would arrive as two; add -0, or use {{keys}}",
            Quoted(key));
+    }
+    for (const RemoteShell& remote : remote_shells_) {
+      if (!remote.Changes(key)) continue;
+      Fail(
+          "key {} would not stay text in the shell that ssh starts; leave the placeholder out and "
+          "read the keys from standard input, as in ssh HOST 'xargs -d \"\\n\" COMMAND'",
+          Quoted(key));
     }
     if (in_json_ && !IsUtf8(key)) {
       Fail(

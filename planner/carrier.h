@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/command_template.h"
+#include "common/remote_shell.h"
 #include "planner/worklist.h"
 #include "schemas/job.pb.h"
 
@@ -52,7 +53,8 @@ class Carrier {
   void CheckLongestKey(std::string_view key) const;
 
   std::vector<Stage> stages_;
-  uint64_t command_bytes_;  // The most that a command line may take.
+  std::vector<RemoteShell> remote_shells_;  // Those that see keys.
+  uint64_t command_bytes_;                  // The most that a command line may take.
   bool in_arguments_ = false;
   bool in_list_ = false;  // On standard input or in {file}, each followed by separator_.
   bool in_json_ = false;
