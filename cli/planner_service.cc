@@ -23,6 +23,16 @@ const char* ResultWord(ExitCode code) {
   return code == ExitCode::kBadInput ? "refused" : "unfinished";
 }
 
+// Whether all that stands in the way is a job, or steps of a chain, that got no run. Nothing of
+// those has run, and the once-key keeps another try from repeating the rest. A run that no worker
+// could start is stored, and stays for `resume`.
+bool WasRefusedBeforeItsRun(ExitCode code, const std::optional<pb::RunStatus>& run) {
+  if (!run) return code == ExitCode::kBadInput;
+  const pb::Counts& counts = run->counts();
+  return (run->state() == pb::RUN_REFUSED || run->state() == pb::RUN_FAILED) && !run->pruned() &&
+         counts.failed() + counts.in_doubt() + counts.not_started() == 0;
+}
+
 std::string TimeForLog(absl::Time time, absl::TimeZone zone = absl::LocalTimeZone()) {
   return absl::FormatTime("%F %T %z", time, zone);
 }
@@ -128,6 +138,7 @@ void PlannerService::TakeFile(const Path& file, const JobShelf::Entry& entry) {
                         absl::Now());
   Store(entry.name, job);
   job.file = file;
+  if (job.refusal != Refusal::kNone) job.try_at = absl::InfinitePast();  // It may have been mended.
   Log(fmt::format("{} is next due{}", entry.name, TriggerWords(entry.trigger)));
 }
 
@@ -136,7 +147,15 @@ void PlannerService::Advance(const std::string& name, Job& job) {
     if (const std::optional<ExitCode> code = job.child->Reap()) Conclude(name, job, *code);
   }
   const bool may_start = signals_ == 0 && !job.child && !job.file.empty();
-  if (may_start) job.agenda.OpenIfDue(events_[job.agenda.bookmark().on_event()], absl::Now());
+  const Agenda::Events events = events_[job.agenda.bookmark().on_event()];
+  if (may_start && job.refusal != Refusal::kNone &&
+      job.agenda.GivesWay(events, absl::Now(), job.refusal == Refusal::kWithRun)) {
+    Log(fmt::format("{} gives up its start for {}: the next is due", name,
+                    job.agenda.bookmark().open()));
+    ++job.given_up;
+    Close(job);
+  }
+  if (may_start) job.agenda.OpenIfDue(events, absl::Now());
   Store(name, job);
   if (may_start && job.agenda.is_open() && absl::Now() >= job.try_at) Start(name, job);
 }
@@ -152,6 +171,7 @@ void PlannerService::Start(const std::string& name, Job& job) {
   // The process that an earlier planner started may still be at work, and holds this.
   const auto lock = TryLock(LocalState(StateFolder(arguments_)).FileOfName(name, ".started"));
   job.under_way = true;
+  job.refusal = Refusal::kNone;
   if (!lock) return;
   const std::string& key = job.agenda.bookmark().open();
   std::vector<std::string> words = site_.Options();
@@ -160,29 +180,46 @@ void PlannerService::Start(const std::string& name, Job& job) {
   job.child = Child::Holding(*lock, words);
 }
 
-// A start stays open if its process lost the broker, was killed, met another run of its name or
-// could not write its --output file.
+// A start stays open if it was refused, or if its process lost the broker, was killed, met another
+// run of its name or could not write its --output file.
 void PlannerService::Conclude(const std::string& name, Job& job, ExitCode code) {
   bool ended = code < ExitCode::kUnfinished;
-  if (code == ExitCode::kUnfinished || code == ExitCode::kBadInput) {
+  if (code != ExitCode::kDone && code <= ExitCode::kUnfinished) {
     const auto run = site_.FindOnce(OnceKey(name, job.agenda.bookmark().open()));
     if (code == ExitCode::kUnfinished) ended = run && AtRest(run->state()) && signals_ == 0;
     if (run && AwaitsFile(*run)) ended = false;
+    if (WasRefusedBeforeItsRun(code, run)) {
+      job.refusal = run ? Refusal::kWithRun : Refusal::kWithoutRun;
+    }
   }
   job.child.reset();
   job.under_way = false;
-  if (ended) {
+  if (job.refusal != Refusal::kNone) {
+    Log(fmt::format("{} was refused", name));
+    ++job.ends[ResultWord(ExitCode::kBadInput)];
+    TryLater(name, job, absl::FromChrono(kMaxRefusalBackOff));
+  } else if (ended) {
     Log(fmt::format("{} ended: {}", name, ResultWord(code)));
     ++job.ends[ResultWord(code)];
-    job.agenda.Close();
-    job.back_off = {};
-    return;
+    Close(job);
+  } else {
+    TryLater(name, job, absl::FromChrono(kMaxBackOff));
   }
-  job.back_off = std::clamp(2 * job.back_off, absl::Seconds(1), absl::FromChrono(kMaxBackOff));
+}
+
+void PlannerService::TryLater(const std::string& name, Job& job, absl::Duration longest) {
+  job.back_off = std::clamp(2 * job.back_off, absl::Seconds(1), longest);
   job.try_at = absl::Now() + job.back_off;
   Log(fmt::format("{} goes on {}", name,
                   signals_ > 0 ? "when the planner is started again"
                                : "in " + absl::FormatDuration(job.back_off)));
+}
+
+void PlannerService::Close(Job& job) {
+  job.agenda.Close();
+  job.refusal = Refusal::kNone;
+  job.back_off = {};
+  job.try_at = absl::InfinitePast();
 }
 
 void PlannerService::PassSignalsOn() {
@@ -214,9 +251,13 @@ void PlannerService::Measure() {
     sheet.Add("ballast_planner_overdue_seconds",
               "How long a start has been due without being made.", labels,
               std::max(0.0, absl::ToDoubleSeconds(absl::Now() - due)));
+    sheet.Add("ballast_planner_given_up_total",
+              "Starts that were still refused when the next was due.", labels,
+              double(job.given_up));
     for (const char* result : {"done", "failed", "refused", "unfinished"}) {
       const auto count = job.ends.find(result);
-      sheet.Add("ballast_planner_runs_total", "Runs that the planner has seen to their end.",
+      sheet.Add("ballast_planner_runs_total",
+                "Runs that the planner has seen to their end, and tries that were refused.",
                 {labels.front(), {"result", result}},
                 count == job.ends.end() ? 0 : double(count->second));
     }

@@ -28,6 +28,9 @@ class PlannerService {
   MetricSheet Metrics();
 
  private:
+  // How the last try of an open start was refused.
+  enum class Refusal { kNone, kWithoutRun, kWithRun };
+
   struct Job {
     explicit Job(const pb::Bookmark& bookmark)
         : agenda(bookmark), stored(bookmark.SerializeAsString()) {}
@@ -36,9 +39,11 @@ class PlannerService {
     Path file;           // Empty while it has none that can be read.
     std::optional<Child> child;
     bool under_way = false;  // The open start has a process.
+    Refusal refusal = Refusal::kNone;
     absl::Time try_at = absl::InfinitePast();
     absl::Duration back_off;
     std::map<std::string, uint64_t> ends;  // By result.
+    uint64_t given_up = 0;
   };
 
   void Turn();
@@ -48,6 +53,8 @@ class PlannerService {
   void Advance(const std::string& name, Job& job);
   void Start(const std::string& name, Job& job);
   void Conclude(const std::string& name, Job& job, ExitCode code);
+  void TryLater(const std::string& name, Job& job, absl::Duration longest);
+  static void Close(Job& job);
   void Store(const std::string& name, Job& job);
   void PassSignalsOn();
   bool HasChildren();

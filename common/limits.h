@@ -88,10 +88,11 @@ inline constexpr uint32_t kMaxHoldsPerCall = 20;  // 429 and 503 replies. Then t
 // Recurring work.
 inline constexpr size_t kMaxSteps = 200;                  // Of a chain.
 inline constexpr std::chrono::seconds kChainSilence{10};  // Then its process is taken to be gone.
-inline constexpr size_t kMaxLocalEvents = 100'000;        // Then the oldest is forgotten.
-inline constexpr size_t kMaxPrunedKeys = 100'000;         // Once-keys of pruned runs. Likewise.
-inline constexpr size_t kMaxLearnedKeys = 200'000;        // In one job's history.
-inline constexpr size_t kMaxLearnedPacketItems = 1000;    // A larger packet teaches only its pace.
+inline constexpr std::chrono::minutes kMaxRefusalBackOff{5};  // Between tries of a refused start.
+inline constexpr size_t kMaxLocalEvents = 100'000;            // Then the oldest is forgotten.
+inline constexpr size_t kMaxPrunedKeys = 100'000;             // Once-keys of pruned runs. Likewise.
+inline constexpr size_t kMaxLearnedKeys = 200'000;            // In one job's history.
+inline constexpr size_t kMaxLearnedPacketItems = 1000;  // A larger packet teaches only its pace.
 
 // Defaults.
 inline constexpr std::string_view kDefaultPool = "default";

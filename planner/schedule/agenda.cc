@@ -5,6 +5,11 @@
 #include <algorithm>
 
 namespace ballast {
+namespace {
+
+constexpr std::string_view kStartOfEventKey = "event ";
+
+}  // namespace
 
 void Agenda::SetTrigger(const pb::Trigger& trigger, Events events, absl::Time written,
                         absl::Time now) {
@@ -39,12 +44,17 @@ absl::Time Agenda::NextDue(Events events) const {
   return event == nullptr ? next_time_ : std::min(next_time_, event->time);
 }
 
+bool Agenda::GivesWay(Events events, absl::Time now, bool has_run) const {
+  if (bookmark_.open().starts_with(kStartOfEventKey) && !has_run) return false;
+  return NextEvent(events) != nullptr || next_time_ <= now;
+}
+
 void Agenda::OpenIfDue(Events events, absl::Time now) {
   if (is_open()) return;
   // An event is due whatever its time, which is by another host's clock.
   const HeardEvent* event = NextEvent(events);
   if (event != nullptr && (next_time_ > now || event->time < next_time_)) {
-    bookmark_.set_open(fmt::format("event {} of {}", event->number,
+    bookmark_.set_open(fmt::format("{}{} of {}", kStartOfEventKey, event->number,
                                    absl::FormatTime(event->time, absl::UTCTimeZone())));
     bookmark_.set_open_due_us(absl::ToUnixMicros(event->time));
     bookmark_.set_event(event->number);

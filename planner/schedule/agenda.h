@@ -39,6 +39,10 @@ class Agenda {
   bool is_open() const { return !bookmark_.open().empty(); }
   void Close() { bookmark_.clear_open(); }
 
+  // Whether the open start, which was refused, is to be given up because the next one is due. An
+  // event is owed a run of its own, so its start holds out unless it `has_run`.
+  bool GivesWay(Events events, absl::Time now, bool has_run) const;
+
  private:
   const HeardEvent* NextEvent(Events events) const;
   void FireUpTo(absl::Time time);

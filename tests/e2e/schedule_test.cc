@@ -30,6 +30,16 @@ class PlannerService : public testing::Test {
     box.Write("mail.toml", "on-event = 'billed'\nsource = 'one'\ncommand = './note {}'");
   }
 
+  // -1 if the planner does not have that series.
+  double Metric(const Process& planner, const std::string& name) const {
+    const std::string log = planner.err();
+    const std::string url = Lines(log.substr(log.find("http://"))).front();
+    const std::string page = box.Shell("curl -fsS --noproxy '*' " + url).out;
+    const std::string series = "\nballast_planner_" + name + " ";
+    const size_t at = page.find(series);
+    return at == std::string::npos ? -1 : std::stod(page.substr(at + series.size()));
+  }
+
   static void Stop(Process& planner) {
     planner.Signal(SIGTERM);
     EXPECT_EQ(planner.Wait().code, 0);
@@ -86,16 +96,9 @@ TEST_F(PlannerService, BrokenFileStopsNoOtherAndLateJobIsOverdue) {
   Process planner = box.Start({"planner", ".", "--metrics", "127.0.0.1:0"});
   planner.WaitForErr("did you mean schedule?");
   box.WaitForStarts(1);
-  const std::string log = planner.err();
-  const std::string url = Lines(log.substr(log.find("http://"))).front();
-  std::string page;
-  WaitUntil("the next start is overdue", [&] {
-    page = box.Shell("curl -fsS --noproxy '*' " + url).out;
-    const std::string series = "ballast_planner_overdue_seconds{job_name=\"slow\"} ";
-    const size_t at = page.find(series);
-    return at != std::string::npos && std::stod(page.substr(at + series.size())) > 0;
-  });
-  EXPECT_NE(page.find("ballast_planner_broken_files 1"), std::string::npos) << page;
+  WaitUntil("the next start is overdue",
+            [&] { return Metric(planner, R"(overdue_seconds{job_name="slow"})") > 0; });
+  EXPECT_EQ(Metric(planner, "broken_files"), 1);
 
   box.Write("broken.toml", "on-event = 'go'\nsource = 'one'\ncommand = './note {}'");
   box.Run({"event", "go"});
@@ -105,6 +108,18 @@ TEST_F(PlannerService, BrokenFileStopsNoOtherAndLateJobIsOverdue) {
   planner.WaitForErr("letting running packets finish");
   box.OpenGate();
   EXPECT_EQ(planner.Wait().code, 0);
+}
+
+TEST_F(PlannerService, RefusedStartOfAScheduleIsGivenUpWhenTheNextIsDue) {
+  box.Write("job.toml", "schedule = '@every 1s'\nselect = 'cat list'\ncommand = './note {}'");
+  Process planner = box.Start({"planner", ".", "--metrics", "127.0.0.1:0"});
+  planner.WaitForErr("job gives up its start");
+  WaitUntil("that is counted",
+            [&] { return Metric(planner, R"(given_up_total{job_name="job"})") > 0; });
+  EXPECT_GT(Metric(planner, R"(runs_total{job_name="job",result="refused"})"), 0);
+  box.Write("list", "a\n");
+  planner.WaitForErr("job ended: done");
+  Stop(planner);
 }
 
 // Each test runs embedded, and on a fleet.
@@ -184,6 +199,46 @@ TEST_P(Recurring, PlannerKeepsTryingToWriteAnOutputFile) {
   planner.WaitForErr("job ended: done");
   Stop(planner);
   EXPECT_NE(box.Read("out/file"), "");
+}
+
+TEST_P(Recurring, EventsOutlastASelectorThatFailsAndARestartOfThePlanner) {
+  box.Write("job.toml", "on-event = 'go'\nselect = 'cat list'\ncommand = './note {}'");
+  box.Run({"event", "go"});
+  box.Run({"event", "go"});
+  Process first = box.Start({"planner", "."});
+  first.WaitForErr("job goes on in 2s");
+  Stop(first);
+  box.Write("list", "a\n");
+  Process second = box.Start({"planner", "."});
+  WaitForNotes(2);
+  Stop(second);
+  EXPECT_EQ(box.Read("log"), "a\na\n");
+}
+
+TEST_P(Recurring, RefusedStepIsTriedAgainAndThoseThatRanAreNot) {
+  box.Write("night.toml", R"(
+      on-event = "go"
+      step.a = {select = "cat first", command = "./note {}"}
+      step.b = {select = "cat second", command = "./note {}", after = "a"})");
+  Process planner = box.Start({"planner", "."});
+  box.Run({"event", "go"});
+  planner.WaitForErr("step a: refused");
+  box.Write("first", "a\n");
+  planner.WaitForErr("step b: refused");
+  box.Write("second", "b\n");
+  planner.WaitForErr("night ended: done");
+  Stop(planner);
+  EXPECT_EQ(box.Read("log"), "a\nb\n");
+}
+
+TEST_P(Recurring, RunThatFailedOrThatNoWorkerCanStartIsNotTriedAgain) {
+  box.Write("failing.toml", "on-event = 'go'\nstep.a = {command = 'false'}");
+  box.Write("absent.toml", "on-event = 'go'\nselect = 'echo a'\ncommand = './absent {}'");
+  Process planner = box.Start({"planner", "."});
+  box.Run({"event", "go"});
+  planner.WaitForErr("failing ended: failed");
+  planner.WaitForErr("absent ended: refused");
+  Stop(planner);
 }
 
 TEST_P(Recurring, OnceKeyMakesOneRunEvenIfThatIsPruned) {
