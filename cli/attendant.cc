@@ -8,6 +8,7 @@
 #include "cli/site.h"
 #include "client/run_text.h"
 #include "common/ledger.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -59,9 +60,9 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
   const uint32_t id = run.status().id();
   interrupts_.Aim(access, id);
   if (arguments_.Has("detach")) {
-    Announce(run, local != nullptr);
-    if (local == nullptr) return interrupts_.exit_code().value_or(ExitCode::kDone);
-    detachment_->Release(local->folder().path() / "log");
+    const ExitCode code = Announce(run, local != nullptr);
+    if (local == nullptr) return interrupts_.exit_code().value_or(code);
+    detachment_->Release(local->folder().path() / "log", code);
   }
   const auto follow = [&] {
     return Follow(client, console_, run,
@@ -94,9 +95,16 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
   return Conclude(run, end);
 }
 
-void Attendant::Announce(const pb::Run& run, bool local) {
+// The run goes on even if its id cannot be printed, so that must not pass for "nothing ran".
+ExitCode Attendant::Announce(const pb::Run& run, bool local) {
   const uint32_t id = run.status().id();
-  fmt::print(fmt::runtime(arguments_.Has("json") ? "{{\"run\": {}}}\n" : "{}\n"), id);
+  try {
+    WriteStdout(
+        fmt::format(fmt::runtime(arguments_.Has("json") ? "{{\"run\": {}}}\n" : "{}\n"), id));
+  } catch (const Error& error) {
+    console_.Say(fmt::format("{}; {} goes on", error.what(), RunLabel(run.status())));
+    return ExitCode::kUnfinished;
+  }
   const std::string& file = run.definition().delivery().output();
   if (!local && !file.empty()) {
     const std::string& event = run.definition().event();
@@ -105,6 +113,7 @@ void Attendant::Announce(const pb::Run& run, bool local) {
                     event.empty() ? "" : ", and then the event " + Quoted(event) + " raised,",
                     CommandFor("resume", id, arguments_)));
   }
+  return ExitCode::kDone;
 }
 
 ExitCode Attendant::Conclude(const pb::Run& run, const FollowEnd& end) {

@@ -51,7 +51,7 @@ class Attendant {
   ExitCode Attend(Client& client, const Access& access, const pb::Run& run, LocalBroker* local);
 
  private:
-  void Announce(const pb::Run& run, bool local);
+  ExitCode Announce(const pb::Run& run, bool local);
   ExitCode Conclude(const pb::Run& run, const FollowEnd& end);
   void Advise(const pb::Run& run, const FollowEnd& end);
 

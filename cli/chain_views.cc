@@ -11,6 +11,7 @@
 #include "client/run_reader.h"
 #include "client/run_text.h"
 #include "common/chain_run.h"
+#include "common/streams.h"
 #include "common/text.h"
 #include "planner/chain/steps.h"
 
@@ -122,9 +123,10 @@ std::string ChainJson(const pb::RunStatus& status, const pb::Chain& chain) {
 void PrintChainStatus(StoredRun& stored, bool json) {
   const pb::RunStatus& status = stored.run().status();
   const pb::Chain chain = StoredChain(stored.client(), status.id());
-  if (json) return fmt::print("{}\n", ChainJson(status, chain));
-  fmt::print("{}{}\n{}", ChainSummary(status),
-             status.reason().empty() ? "" : "; " + Printable(status.reason()), StepTable(chain));
+  if (json) return WriteStdout(ChainJson(status, chain) + "\n");
+  WriteStdout(fmt::format("{}{}\n{}", ChainSummary(status),
+                          status.reason().empty() ? "" : "; " + Printable(status.reason()),
+                          StepTable(chain)));
 }
 
 void WriteChainReport(StoredRun& stored, const Arguments& arguments, ReportForm form,

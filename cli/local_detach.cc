@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 
 #include "common/error.h"
@@ -21,22 +20,22 @@ Detachment::Detachment() {
   if (child < 0) FailWithErrno("cannot detach");
   if (child == 0) return;
   released_.Close();
-  char sign = 0;
-  if (read(waiting.get(), &sign, 1) == 1) std::_Exit(0);
+  uint8_t code = 0;
+  if (read(waiting.get(), &code, 1) == 1) std::_Exit(code);
   int status = 0;
   waitpid(child, &status, 0);
   std::_Exit(WIFEXITED(status) ? WEXITSTATUS(status) : static_cast<int>(ExitCode::kUnfinished));
 }
 
-void Detachment::Release(const Path& log) {
+void Detachment::Release(const Path& log, ExitCode code) {
   const Descriptor nothing = OpenFile("/dev/null", O_RDWR);
   const Descriptor file = OpenFile(log, O_WRONLY | O_CREAT | O_APPEND);
-  std::fflush(stdout);
   setsid();
   dup2(nothing.get(), STDIN_FILENO);
   dup2(nothing.get(), STDOUT_FILENO);
   dup2(file.get(), STDERR_FILENO);
-  [[maybe_unused]] const ssize_t heard = write(released_.get(), "!", 1);
+  const auto byte = static_cast<uint8_t>(code);
+  [[maybe_unused]] const ssize_t heard = write(released_.get(), &byte, 1);
   released_.Close();
 }
 

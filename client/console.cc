@@ -4,9 +4,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <string>
+
+#include "common/streams.h"
 
 namespace ballast {
 
@@ -34,8 +35,7 @@ void Console::EraseLive() { Print("", false); }
 
 void Console::Print(std::string_view bytes, bool live) {
   const std::lock_guard lock(mutex_);
-  const std::string text = fmt::format("{}{}", live_ ? "\r\x1b[K" : "", bytes);
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  WriteStderr(fmt::format("{}{}", live_ ? "\r\x1b[K" : "", bytes));
   live_ = live;
 }
 

@@ -1,9 +1,10 @@
 #include "common/error.h"
 
 #include <cerrno>
-#include <cstdio>
 #include <cstdlib>
 #include <system_error>
+
+#include "common/streams.h"
 
 namespace ballast {
 
@@ -12,7 +13,7 @@ std::string ErrnoText(int number) { return std::generic_category().message(numbe
 void FailWithErrno(std::string_view what) { Fail("{}: {}", what, ErrnoText(errno)); }
 
 void AbortAt(std::source_location where) {
-  fmt::print(stderr, "ballast: internal error at {}:{}\n", where.file_name(), where.line());
+  WriteStderr(fmt::format("ballast: internal error at {}:{}\n", where.file_name(), where.line()));
   std::abort();
 }
 

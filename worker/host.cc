@@ -10,6 +10,7 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -77,8 +78,9 @@ WorkerOptions WithDefaults(WorkerOptions options) {
       static_cast<uint32_t>(std::clamp<uint64_t>(spare / kDescriptorsPerSlot, 1, kMaxSlots));
   if (options.max_slots != 0) most = std::min(most, options.max_slots);
   if (options.slots > most && most != options.max_slots && most != kMaxSlots) {
-    fmt::print(stderr, "ballast: the limit on open files allows {}, not {}; raise `ulimit -Hn`\n",
-               Counted(most, "slot"), options.slots);
+    WriteStderr(
+        fmt::format("ballast: the limit on open files allows {}, not {}; raise `ulimit -Hn`\n",
+                    Counted(most, "slot"), options.slots));
   }
   if (options.slots != 0) most = options.slots = std::min(most, options.slots);
   options.max_slots = most;

@@ -1,5 +1,4 @@
-#include <cstdio>
-
+#include "common/streams.h"
 #include "worker/include/ballast/worker.h"
 #include "worker/service.h"
 
@@ -19,7 +18,7 @@ int Serve(Handlers handlers, const WorkerSettings& settings) {
     agent.Run();
     return static_cast<int>(signals.exit_code());
   } catch (const Error& error) {
-    fmt::print(stderr, "ballast: {}\n", error.what());
+    WriteStderr(fmt::format("ballast: {}\n", error.what()));
     return static_cast<int>(error.code());
   }
 }

@@ -1,5 +1,6 @@
 #include "cli/manual.h"
 #include "cli/verbs.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -19,7 +20,7 @@ std::string HelpText(const Arguments& arguments) {
 }
 
 ExitCode PrintHelp(const Arguments& arguments) {
-  fmt::print("{}", HelpText(arguments));
+  WriteStdout(HelpText(arguments));
   return ExitCode::kDone;
 }
 

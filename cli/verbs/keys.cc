@@ -7,6 +7,7 @@
 #include "client/console.h"
 #include "client/run_reader.h"
 #include "client/run_text.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -74,7 +75,7 @@ ExitCode PrintRunKeys(const Arguments& arguments) {
   if (plan.units() < plan.items() && !list.empty() && !json) {
     Console().Say(GroupsAdvice(states, resume));
   }
-  WriteAll(STDOUT_FILENO, json ? "[" + list + "]\n" : list, "standard output");
+  WriteStdout(json ? "[" + list + "]\n" : list);
   return ExitCode::kDone;
 }
 

@@ -5,6 +5,7 @@
 #include "broker/load_factor.h"
 #include "cli/job_table.h"
 #include "cli/verb.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -48,16 +49,16 @@ std::string LoadNumber(double number) {
   return fmt::format("{}", number < 1e12 ? std::round(number * 1000) / 1000 : number);
 }
 
-void PrintLoadJson(const LoadQuestion& question, const LoadFactor& answer) {
+std::string LoadJson(const LoadQuestion& question, const LoadFactor& answer) {
   std::string slots;
   for (const auto& [name, load] : question.workers) {
     if (!slots.empty()) slots += ", ";
     AppendJsonString(slots, name);
     slots += fmt::format(": {}", answer.SlotsOf(load));
   }
-  fmt::print("{{\"highest\": {}, \"quotient\": {}, \"factor\": {}, \"slots\": {{{}}}}}\n",
-             LoadNumber(answer.highest), LoadNumber(answer.quotient), LoadNumber(answer.factor),
-             slots);
+  return fmt::format("{{\"highest\": {}, \"quotient\": {}, \"factor\": {}, \"slots\": {{{}}}}}\n",
+                     LoadNumber(answer.highest), LoadNumber(answer.quotient),
+                     LoadNumber(answer.factor), slots);
 }
 
 uint64_t AttemptsAtOnce(const LoadQuestion& question, const LoadFactor& answer) {
@@ -66,37 +67,40 @@ uint64_t AttemptsAtOnce(const LoadQuestion& question, const LoadFactor& answer) 
   return std::min<uint64_t>(slots, answer.most_attempts);
 }
 
-void PrintLoadText(const LoadQuestion& question, const LoadFactor& answer) {
-  const auto step = [](char letter, double value, std::string_view meaning) {
-    fmt::print("{} = {:<8} {}\n", letter, LoadNumber(value), meaning);
+std::string LoadText(const LoadQuestion& question, const LoadFactor& answer) {
+  std::string out;
+  const auto step = [&](char letter, double value, std::string_view meaning) {
+    out += fmt::format("{} = {:<8} {}\n", letter, LoadNumber(value), meaning);
   };
   step('C', question.total, "the sum of the workers' loads");
   step('M', answer.highest, "the highest of read, C and write");
   step('Q', answer.quotient, "the lowest of them, divided by M");
   step('P', answer.parameter, "the load parameter");
   step('L', answer.factor, "the load factor, P x Q");
-  fmt::print("\n");
+  out += "\n";
   for (const auto& [name, load] : question.workers) {
-    fmt::print("{}: L x {} = {}, so {}\n", name, LoadNumber(load), LoadNumber(answer.factor * load),
-               Counted(answer.SlotsOf(load), "slot"));
+    out += fmt::format("{}: L x {} = {}, so {}\n", name, LoadNumber(load),
+                       LoadNumber(answer.factor * load), Counted(answer.SlotsOf(load), "slot"));
   }
   const uint64_t attempts = AttemptsAtOnce(question, answer);
-  fmt::print("\nThe run has at most {} at once.\n", Counted(attempts, "attempt"));
+  out += fmt::format("\nThe run has at most {} at once.\n", Counted(attempts, "attempt"));
 
-  if (question.dispatch.load_parameter() != 0) return;
+  if (question.dispatch.load_parameter() != 0) return out;
   pb::Dispatch automatic = question.dispatch;
   automatic.set_auto_load_parameter(true);
   const uint64_t more = AttemptsAtOnce(question, ComputeLoadFactor(automatic, question.total));
   if (more > attempts) {
-    fmt::print("--load-parameter auto would allow {} and keep the weakest system fully loaded.\n",
-               Thousands(more));
+    out += fmt::format(
+        "--load-parameter auto would allow {} and keep the weakest system fully loaded.\n",
+        Thousands(more));
   }
+  return out;
 }
 
 ExitCode ExplainLoad(const Arguments& arguments) {
   const LoadQuestion question = ReadLoadQuestion(arguments);
   const LoadFactor answer = ComputeLoadFactor(question.dispatch, question.total);
-  (arguments.Has("json") ? PrintLoadJson : PrintLoadText)(question, answer);
+  WriteStdout((arguments.Has("json") ? LoadJson : LoadText)(question, answer));
   return ExitCode::kDone;
 }
 

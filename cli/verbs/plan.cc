@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_join.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,8 +11,8 @@
 #include "cli/learning.h"
 #include "cli/verb.h"
 #include "common/command_template.h"
-#include "common/file.h"
 #include "common/limits.h"
+#include "common/streams.h"
 #include "common/text.h"
 #include "planner/history.h"
 
@@ -46,12 +45,12 @@ void PrintPlanJson(const Plan& plan, uint32_t slots) {
       out += std::exchange(separator, ", ");
       AppendJsonString(out, key);
       if (out.size() < kChunkTargetBytes) continue;
-      WriteAll(STDOUT_FILENO, out, "standard output");
+      WriteStdout(out);
       out.clear();
     }
     out += "]}";
   }
-  WriteAll(STDOUT_FILENO, out + "]}\n", "standard output");
+  WriteStdout(out + "]}\n");
 }
 
 std::string PercentOf(double part, double whole) {
@@ -71,11 +70,11 @@ std::string KeysInBrief(const std::vector<std::string_view>& keys, bool range) {
   return keys.size() > kPlanShownKeys ? text + " ..." : text;
 }
 
-void PrintPacketTable(const Plan& plan) {
+void AppendPacketTable(std::string& out, const Plan& plan) {
   const uint32_t packets = plan.summary().packets();
-  const auto row = [](std::string_view number, std::string_view items, std::string_view weight,
-                      std::string_view keys) {
-    fmt::print("{:>10} {:>10} {:>14}  {}\n", number, items, weight, keys);
+  const auto row = [&](std::string_view number, std::string_view items, std::string_view weight,
+                       std::string_view keys) {
+    out += fmt::format("{:>10} {:>10} {:>14}  {}\n", number, items, weight, keys);
   };
   row("packet", "items", "weight", "keys");
   for (uint32_t number = 1; number <= packets; ++number) {
@@ -94,42 +93,42 @@ double BusiestSlotWeight(const Plan& plan, uint32_t slots) {
                      [&](uint32_t index) { return plan.SizeOf(plan.NumberAt(index)).weight; });
 }
 
-void PrintBalance(const Plan& plan, uint32_t slots) {
+void AppendBalance(std::string& out, const Plan& plan, uint32_t slots) {
   const pb::PlanSummary& summary = plan.summary();
   const auto against = [](double weight, double bound) {
     return fmt::format("{}, {} above the lower bound of {}", HumanNumber(weight),
                        PercentOf(std::max(0.0, weight - bound), bound), HumanNumber(bound));
   };
   if (plan.packet_bound() > 0) {
-    fmt::print("Packets: the heaviest weighs {}\n",
-               against(plan.SizeOf(plan.NumberAt(0)).weight, plan.packet_bound()));
+    out += fmt::format("Packets: the heaviest weighs {}\n",
+                       against(plan.SizeOf(plan.NumberAt(0)).weight, plan.packet_bound()));
   }
   const double bound = std::max(summary.weight() / slots, plan.heaviest_unit().weight);
   if (bound > 0) {
-    fmt::print("Balance: the busiest slot gets {}\n",
-               against(BusiestSlotWeight(plan, slots), bound));
+    out += fmt::format("Balance: the busiest slot gets {}\n",
+                       against(BusiestSlotWeight(plan, slots), bound));
   }
 }
 
 // Idle slots in the last round only matter where packets weigh about the same.
-void PrintWhatLimits(const Plan& plan, uint32_t slots) {
+void AppendWhatLimits(std::string& out, const Plan& plan, uint32_t slots) {
   const pb::PlanSummary& summary = plan.summary();
   const HeaviestUnit unit = plan.heaviest_unit();
   const bool stands_out = unit.weight * double(summary.units()) > 2 * summary.weight();
   if (unit.weight > 0 && (stands_out || unit.weight * slots > summary.weight())) {
     const auto useful = uint64_t(std::ceil(summary.weight() / unit.weight - 1e-9));
-    fmt::print("Limit:   {} {} is {} of the work: more than {} will not help\n",
-               unit.is_group ? "group" : "key", KeysInBrief({unit.name}, false),
-               PercentOf(unit.weight, summary.weight()), Counted(useful, "slot"));
+    out += fmt::format("Limit:   {} {} is {} of the work: more than {} will not help\n",
+                       unit.is_group ? "group" : "key", KeysInBrief({unit.name}, false),
+                       PercentOf(unit.weight, summary.weight()), Counted(useful, "slot"));
   }
   const uint32_t packets = summary.packets();
   const uint32_t idle = (slots - packets % slots) % slots;
   const double median = plan.SizeOf(plan.NumberAt(packets / 2)).weight;
   const bool even = plan.SizeOf(plan.NumberAt(0)).weight <= 1.25 * median;
   if (idle == 0 || (packets > slots && !even)) return;
-  fmt::print("Limit:   {} on {} {} {} idle{}\n", Counted(packets, "packet"), Counted(slots, "slot"),
-             packets == 1 ? "leaves" : "leave", Thousands(idle),
-             packets > slots ? " in the last round" : "");
+  out += fmt::format("Limit:   {} on {} {} {} idle{}\n", Counted(packets, "packet"),
+                     Counted(slots, "slot"), packets == 1 ? "leaves" : "leave", Thousands(idle),
+                     packets > slots ? " in the last round" : "");
 }
 
 std::string CommandInBrief(const CommandTemplate& command, std::vector<std::string_view> keys,
@@ -147,7 +146,7 @@ std::string CommandInBrief(const CommandTemplate& command, std::vector<std::stri
   return absl::StrJoin(words, " ") + (counts ? fmt::format("  # {}", Counted(count, "key")) : "");
 }
 
-void PrintFirstCommand(const pb::Execution& execution, const Plan& plan) {
+void AppendFirstCommand(std::string& out, const pb::Execution& execution, const Plan& plan) {
   const uint32_t number = plan.NumberAt(0);
   const std::vector<std::string_view> keys = plan.KeysOf(number);
   std::vector<std::string> stages;
@@ -160,48 +159,49 @@ void PrintFirstCommand(const pb::Execution& execution, const Plan& plan) {
     stages.back() += fmt::format(" < ({}{})", execution.rows() ? "the rows of " : "",
                                  Counted(keys.size(), "key"));
   }
-  if (!stages.empty()) fmt::print("First:   {}\n", absl::StrJoin(stages, " | "));
+  if (!stages.empty()) out += fmt::format("First:   {}\n", absl::StrJoin(stages, " | "));
 }
 
-void PrintPlanText(const pb::Job& job, const Plan& plan, uint32_t slots) {
+std::string PlanText(const pb::Job& job, const Plan& plan, uint32_t slots) {
   const pb::PlanSummary& summary = plan.summary();
   const bool grouped = summary.units() != summary.items();
-  fmt::print(
+  std::string out = fmt::format(
       "{}, {}{}, weight {}\n", Counted(summary.rows(), "row"), Counted(summary.items(), "item"),
       grouped ? " in " + Counted(summary.units(), "unit") : "", HumanNumber(summary.weight()));
   if (summary.skipped_rows() > 0) {
-    fmt::print("{} without a key left out\n", Counted(summary.skipped_rows(), "row"));
+    out += fmt::format("{} without a key left out\n", Counted(summary.skipped_rows(), "row"));
   }
-  if (summary.packets() == 0) return fmt::print("The worklist is empty: nothing would run\n");
-  fmt::print("{} ({}) on {}: {}\n\n", Counted(summary.packets(), "packet"), summary.mode(),
-             Counted(slots, "slot"), Counted(RoundsOf(plan, slots), "round"));
-  PrintPacketTable(plan);
-  fmt::print("\n");
+  if (summary.packets() == 0) return out + "The worklist is empty: nothing would run\n";
+  out += fmt::format("{} ({}) on {}: {}\n\n", Counted(summary.packets(), "packet"), summary.mode(),
+                     Counted(slots, "slot"), Counted(RoundsOf(plan, slots), "round"));
+  AppendPacketTable(out, plan);
+  out += "\n";
   // Where costs have shaped the packets, their weights say nothing about the balance.
   if (!plan.by_cost()) {
-    PrintBalance(plan, slots);
-    PrintWhatLimits(plan, slots);
+    AppendBalance(out, plan, slots);
+    AppendWhatLimits(out, plan, slots);
   }
   if (summary.forecast_seconds() > 0) {
-    fmt::print("Forecast: {}, from what the keys have cost{}\n",
-               HumanSeconds(summary.forecast_seconds()),
-               plan.by_cost() ? ", which also orders and sizes the packets" : "");
+    out += fmt::format("Forecast: {}, from what the keys have cost{}\n",
+                       HumanSeconds(summary.forecast_seconds()),
+                       plan.by_cost() ? ", which also orders and sizes the packets" : "");
   }
-  PrintFirstCommand(job.execution(), plan);
+  AppendFirstCommand(out, job.execution(), plan);
+  return out;
 }
 
 ExitCode SimulateRun(const Arguments& arguments) {
   const pb::Job job = LoadJob(arguments, false);
   const uint32_t slots = SlotsFor(job, arguments);
   const Plan plan(job, {.slots = slots, .simulate = true, .history = HistoryOf(job, arguments)});
-  for (const std::string& warning : plan.warnings()) fmt::print(stderr, "ballast: {}\n", warning);
+  for (const std::string& warning : plan.warnings())
+    WriteStderr(fmt::format("ballast: {}\n", warning));
   if (arguments.Has("json")) {
     PrintPlanJson(plan, slots);
     return ExitCode::kDone;
   }
-  PrintPlanText(job, plan, slots);
   const std::string advice = LoadAdvice(job, arguments);
-  if (!advice.empty()) fmt::print("Advice:  {}\n", advice);
+  WriteStdout(PlanText(job, plan, slots) + (advice.empty() ? "" : "Advice:  " + advice + "\n"));
   return ExitCode::kDone;
 }
 

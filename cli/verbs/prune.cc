@@ -9,6 +9,7 @@
 #include "client/run_text.h"
 #include "common/ledger.h"
 #include "common/limits.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -95,7 +96,7 @@ ExitCode PruneRuns(const Arguments& arguments) {
   const std::vector<uint32_t> gone =
       fleet ? PruneOnFleet(*fleet, rule) : PruneLocally(arguments, rule);
   if (arguments.Has("json")) {
-    fmt::print("{{\"pruned\": [{}]}}\n", absl::StrJoin(gone, ", "));
+    WriteStdout(fmt::format("{{\"pruned\": [{}]}}\n", absl::StrJoin(gone, ", ")));
   } else {
     Console().Say("pruned " + Counted(gone.size(), "run"));
   }

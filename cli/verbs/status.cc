@@ -11,12 +11,11 @@
 #include "common/chain_run.h"
 #include "common/ledger.h"
 #include "common/limits.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
 namespace {
-
-void PrintStatusTable(const TextTable& table) { fmt::print("{}", TableText(table)); }
 
 std::string StartedText(const pb::RunStatus& status) {
   const auto seconds = static_cast<std::time_t>(status.started_us() / 1'000'000);
@@ -27,7 +26,6 @@ std::string StartedText(const pb::RunStatus& status) {
 }
 
 void PrintOneStatus(const pb::RunStatus& status) {
-  fmt::print("{}: {}\n", RunLabel(status), StateWords(status.state()));
   const uint32_t running = status.packets_running();
   TextTable table = {
       {"items", CountsText(status.counts())},
@@ -46,7 +44,8 @@ void PrintOneStatus(const pb::RunStatus& status) {
     table.push_back(
         {"overdue", Counted(status.overdue_attempts(), "attempt") + " older than --wait"});
   }
-  PrintStatusTable(table);
+  WriteStdout(
+      fmt::format("{}: {}\n{}", RunLabel(status), StateWords(status.state()), TableText(table)));
 }
 
 void PrintOverview(const pb::Overview& overview, bool fleet) {
@@ -57,16 +56,16 @@ void PrintOverview(const pb::Overview& overview, bool fleet) {
                     CountsText(run.counts()) +
                         (run.reason().empty() ? "" : " (" + Printable(run.reason()) + ")")});
   }
-  PrintStatusTable(overview.runs().empty() ? TextTable{{"no runs"}} : runs);
-  if (!fleet) return;
+  if (overview.runs().empty()) runs = TextTable{{"no runs"}};
+  if (!fleet) return WriteStdout(TableText(runs));
   TextTable workers = {{"WORKER", "STATE", "LOAD", "SLOTS", "RUNNING", "POOLS"}};
   for (const pb::WorkerStatus& worker : overview.workers()) {
     workers.push_back({Printable(worker.name()), Printable(worker.state()),
                        HumanNumber(worker.load()), Thousands(worker.slots()),
                        Thousands(worker.running()), Printable(absl::StrJoin(worker.pools(), ","))});
   }
-  fmt::print("\n");
-  PrintStatusTable(overview.workers().empty() ? TextTable{{"no workers"}} : workers);
+  if (overview.workers().empty()) workers = TextTable{{"no workers"}};
+  WriteStdout(TableText(runs) + "\n" + TableText(workers));
 }
 
 void PrintOverviewJson(const pb::Overview& overview) {
@@ -81,9 +80,9 @@ void PrintOverviewJson(const pb::Overview& overview) {
         worker.load(), worker.slots(), worker.running(),
         absl::StrJoin(worker.pools(), ", ", text_json));
   };
-  fmt::print("{{\"runs\": [{}], \"workers\": [{}]}}\n",
-             absl::StrJoin(overview.runs(), ", ", run_json),
-             absl::StrJoin(overview.workers(), ", ", worker_json));
+  WriteStdout(fmt::format("{{\"runs\": [{}], \"workers\": [{}]}}\n",
+                          absl::StrJoin(overview.runs(), ", ", run_json),
+                          absl::StrJoin(overview.workers(), ", ", worker_json)));
 }
 
 pb::Overview LocalOverview(const LocalState& state, uint32_t limit) {
@@ -112,7 +111,7 @@ ExitCode ShowStatus(const Arguments& arguments) {
     if (IsChain(stored.run().definition())) {
       PrintChainStatus(stored, json);
     } else if (json) {
-      fmt::print("{}\n", StatusJson(stored.run().status()));
+      WriteStdout(StatusJson(stored.run().status()) + "\n");
     } else {
       PrintOneStatus(stored.run().status());
     }

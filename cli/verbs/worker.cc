@@ -3,6 +3,7 @@
 #include "broker/metrics_endpoint.h"
 #include "cli/verb.h"
 #include "common/limits.h"
+#include "common/streams.h"
 #include "common/text.h"
 #include "worker/service.h"
 
@@ -56,7 +57,7 @@ ExitCode ServeWorker(const Arguments& arguments) {
   std::optional<MetricsEndpoint> metrics;
   if (arguments.Has("metrics")) {
     metrics.emplace(arguments.Text("metrics"), [&] { return WorkerMetrics(agent.Counters()); });
-    fmt::print(stderr, "metrics are at {}\n", metrics->url());
+    WriteStderr(fmt::format("metrics are at {}\n", metrics->url()));
   }
   agent.Run();
   return signals.exit_code();
