@@ -18,6 +18,7 @@
 #include <sstream>
 
 #include "common/ids.h"
+#include "worker/connections.h"
 
 namespace ballast {
 namespace {
@@ -175,6 +176,15 @@ bool Descendants::HaveWorked() {
     return Visit::kGoOn;
   });
   return std::exchange(trace_, trace) != trace || busy;
+}
+
+bool Descendants::AnyIsConnected() const {
+  bool connected = false;
+  VisitProcesses([&](pid_t pid) {
+    connected = Counts(pid) && HasConnection(pid);
+    return connected ? Visit::kStop : Visit::kGoOn;
+  });
+  return connected;
 }
 
 bool Descendants::Kill(bool spare_readers) {

@@ -40,6 +40,8 @@ class Descendants {
   // Whether they have used a CPU since the last call, or one waits for a CPU or a disk, or is
   // a filter that has had all its input.
   bool HaveWorked();
+  // Whether one has a connection, and so may be waiting for a reply. Dearer than the others.
+  bool AnyIsConnected() const;
   // Those that have a pipe for their input, as >(gzip) does, may be spared. False if none was
   // killed.
   bool Kill(bool spare_readers);

@@ -26,6 +26,8 @@ constexpr std::chrono::seconds kSpawnPatience{5};
 // Nothing tells us when a grandchild ends, so we look, ever more rarely.
 constexpr std::chrono::milliseconds kFirstLookPause{1};
 constexpr std::chrono::milliseconds kLongestLookPause{32};
+// Looking for connections means reading the host's tables of sockets.
+constexpr std::chrono::milliseconds kConnectionLookPause{200};
 
 // ballast raises its own limit. Programs get the user's, since select() breaks above 1,024.
 const rlim_t kUsersDescriptorLimit = [] {
@@ -250,6 +252,7 @@ Process::Event Process::AwaitChildren(Watch watch) {
   }
   Descendants children(pid_, ward_->tag, session_);
   Instant last_work = Clock::now();
+  Instant connections_seen = last_work;
   uint64_t read_before = bytes_read_;
   bool killed = false;
   const Event event = PollUntil(watch, [&] {
@@ -258,7 +261,13 @@ Process::Event Process::AwaitChildren(Watch watch) {
     if (!output_ && !any) return true;
     const bool wrote = std::exchange(read_before, bytes_read_) != bytes_read_;
     if (any && (children.HaveWorked() || wrote)) last_work = Clock::now();
-    if (Clock::now() - last_work < kChildrenIdleness) return false;
+    const Instant now = Clock::now();
+    if (now - std::max(last_work, connections_seen) >= kConnectionLookPause ||
+        now - last_work >= kChildrenIdleness) {
+      connections_seen = now;
+      if (any && children.AnyIsConnected()) last_work = now;
+    }
+    if (now - last_work < kChildrenIdleness) return false;
     // Those that read a pipe go last: without the others, they may reach its end and finish.
     const bool killed_now = children.Kill(true) || children.Kill(false);
     killed |= killed_now;

@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "tests/support/ballast.h"
+#include "tests/support/http_target.h"
 
 namespace ballast::test {
 namespace {
@@ -146,6 +147,69 @@ threading.Thread(target=spin).start())");
   EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", "python3 spin.py &"}, "a\n").out, "spun\n");
   const std::string drip = "for n in 1 2 3 4 5 6 7 8; do sleep 0.2; echo $n; done &";
   EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", drip}, "a\n").out, Joined(Numbers(8)));
+}
+
+// `serve FAMILY` answers one client on loopback, or at the path `socket`, after more than the time
+// for which a child may be idle.
+Process StartSlowServer(const Sandbox& box, const std::string& family) {
+  box.Write("serve", R"(
+import socket, sys, time
+server = socket.socket(getattr(socket, sys.argv[1]))
+server.bind("socket" if sys.argv[1] == "AF_UNIX" else ("127.0.0.1", 0))
+server.listen()
+print("ready", server.getsockname()[1], file=sys.stderr)
+time.sleep(1.8)
+client = server.accept()[0]
+client.recv(4096)
+time.sleep(1.8)
+client.sendall(b"HTTP/1.0 200 OK\r\n\r\nreply"))");
+  Process server = box.StartShell("exec python3 serve " + family);
+  server.WaitForErr("\n");
+  return server;
+}
+
+TEST(Leftovers, AChildThatWaitsForAReplyIsNotIdle) {
+  for (const std::string family : {"AF_INET", "AF_UNIX"}) {
+    const Sandbox box;
+    const Process server = StartSlowServer(box, family);
+    const std::string address = family == "AF_UNIX"
+                                    ? "--unix-socket socket 127.0.0.1"
+                                    : "127.0.0.1:" + Lines(server.err()).front().substr(6);
+    const Exit exit = box.Run(
+        {"run", "-", "--", "sh", "-c", "curl -s --noproxy '*' -o got " + address + " &"}, "a\n");
+    EXPECT_EQ(exit.code, 0) << exit;
+    EXPECT_EQ(box.Read("got"), "reply") << family;
+  }
+}
+
+TEST(Leftovers, AChildWhoseReplyNeverComesLeavesTheItemInDoubt) {
+  const Sandbox box;
+  const HttpTarget target([](const HttpRequest&) { return HttpAnswer{HttpAnswer::kSilence}; });
+  const Exit exit = box.Run(
+      {"run", "-", "--timeout", "3s", "--", "sh", "-c", "curl -s -d x " + target.url() + " &"},
+      "a\n");
+  EXPECT_EQ(exit.code, 3) << exit;
+  EXPECT_EQ(box.Run({"keys", "--state", "in-doubt"}).out, "a\n");
+}
+
+TEST(Leftovers, AHelperThatOnlyListensOrWhosePeersHaveLeftIsIdle) {
+  const Sandbox box;
+  box.Write("helper", R"(
+import socket, time
+kept = [socket.socketpair(), socket.socket(type=socket.SOCK_DGRAM)]
+kept[1].bind(("127.0.0.1", 0))
+for family, address in (socket.AF_INET, ("127.0.0.1", 0)), (socket.AF_UNIX, "socket"):
+    server, client = socket.create_server(address, family=family), socket.socket(family)
+    client.connect(server.getsockname())
+    server.accept()[0].close()
+    kept += [server, client]
+open("ready", "w").close()
+time.sleep(600))");
+  const Exit exit = box.Run(
+      {"run", "-", "--", "sh", "-c", "python3 helper & until [ -e ready ]; do sleep 0.02; done"},
+      "a\n");
+  EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_THAT(exit.err, HasSubstr("killed an idle process"));
 }
 
 TEST(Leftovers, AChildThatOutlastsTheTimeoutLeavesTheItemInDoubt) {
