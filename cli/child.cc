@@ -8,6 +8,8 @@
 
 #include <csignal>
 
+#include "common/argv.h"
+
 namespace ballast {
 namespace {
 
@@ -33,10 +35,7 @@ Child Child::Holding(const Descriptor& lock, const std::vector<std::string>& wor
 
 Child::Child(std::vector<std::string> words, int input, bool tied) {
   words.insert(words.begin(), "ballast");
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = ArgvOf(words);
   const Path program = OwnProgram();
   const pid_t parent = getpid();
   pid_ = fork();

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <thread>
 
+#include "common/argv.h"
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -45,12 +46,6 @@ int WhyNotRunnable(const Path& file) {
   struct stat facts{};
   if (stat(file.c_str(), &facts) != 0 || access(file.c_str(), X_OK) != 0) return errno;
   return S_ISDIR(facts.st_mode) ? EISDIR : 0;
-}
-
-void PointAt(std::vector<std::string>& words, std::vector<char*>& pointers) {
-  pointers.clear();
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
 }
 
 // Reads once from a pipe that poll has reported, and closes it at its end.
@@ -161,8 +156,8 @@ pid_t Launcher::Spawn(Ward& ward, const char* file, std::span<const int, 3> stre
 
 Process::Process(Launcher& launcher, const std::string& file, std::vector<std::string>& arguments,
                  int input) {
-  PointAt(arguments, launcher.argv_);
-  PointAt(launcher.variables_, launcher.envp_);
+  launcher.argv_ = ArgvOf(arguments, std::move(launcher.argv_));
+  launcher.envp_ = ArgvOf(launcher.variables_, std::move(launcher.envp_));
   Pipe output;
   Pipe errors;
   const std::array<int, 3> streams = {input, output.write.get(), errors.write.get()};

@@ -15,6 +15,7 @@
 #include <charconv>
 #include <csignal>
 
+#include "common/argv.h"
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -38,20 +39,14 @@ std::vector<std::string> SelectorEnvironment(const pb::Job& job) {
   return variables;
 }
 
-std::vector<char*> NullTerminated(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
 // All that starting the program takes, made before the fork, after which nothing may allocate.
 class SelectorLaunch {
  public:
   SelectorLaunch(const pb::Job& job, int output)
       : words_(job.selection().select().begin(), job.selection().select().end()),
         variables_(SelectorEnvironment(job)),
-        argv_(NullTerminated(words_)),
-        envp_(NullTerminated(variables_)) {
+        argv_(ArgvOf(words_)),
+        envp_(ArgvOf(variables_)) {
     posix_spawn_file_actions_init(&actions_);
     posix_spawn_file_actions_adddup2(&actions_, output, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions_, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
