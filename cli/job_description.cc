@@ -2,6 +2,7 @@
 
 #include "cli/job_options.h"
 #include "cli/secrets.h"
+#include "common/url.h"
 
 namespace ballast {
 namespace {

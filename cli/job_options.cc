@@ -14,6 +14,7 @@
 #include "cli/suggestion.h"
 #include "common/command_template.h"
 #include "common/text.h"
+#include "common/url.h"
 
 namespace ballast {
 namespace {

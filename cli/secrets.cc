@@ -10,6 +10,7 @@
 
 #include "cli/job_table.h"
 #include "common/text.h"
+#include "common/url.h"
 
 namespace ballast {
 namespace {
@@ -41,21 +42,6 @@ bool SoundsSecret(std::string_view name) {
   return std::ranges::find_first_of(words, kWholeWords) != words.end() ||
          std::ranges::any_of(kParts,
                              [&](const char* part) { return absl::StrContains(lower, part); });
-}
-
-bool IsUrl(std::string_view text) {
-  const size_t scheme = text.find("://");
-  return scheme != std::string::npos && text.find('/') > scheme;
-}
-
-std::string OriginOfUrl(const std::string& url) {
-  const size_t scheme = url.find("://");
-  if (scheme == std::string::npos) return url.substr(0, url.find('}') + 1);
-  const size_t at = url.rfind('@');
-  const size_t end = url.find_first_of("/?#;", scheme + 3);
-  if (at != std::string::npos && at > end) return url.substr(0, scheme + 3) + "...";
-  const size_t host = at == std::string::npos || at < scheme ? scheme + 3 : at + 1;
-  return url.substr(0, scheme + 3) + url.substr(host, end - host);
 }
 
 std::string SafeToShow(const std::string& value) {

@@ -16,11 +16,6 @@ bool MayHoldSecret(std::string_view option);
 // Whether a name is like password, api_key or db-pw.
 bool SoundsSecret(std::string_view name);
 
-bool IsUrl(std::string_view text);
-
-// A URL's user, path and query can each hold a token, so this is only its scheme and host.
-std::string OriginOfUrl(const std::string& url);
-
 // The value, unless it looks like credentials. Of a URL, the origin.
 std::string SafeToShow(const std::string& value);
 

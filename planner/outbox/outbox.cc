@@ -2,8 +2,6 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -11,6 +9,7 @@
 #include "common/digest.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "common/url.h"
 #include "planner/source/numbered_query.h"
 #include "planner/source/sources.h"
 
@@ -29,31 +28,6 @@ uint64_t DigestOfStatement(const std::string& database, std::string sql, const p
   absl::RemoveExtraAsciiWhitespace(&sql);
   std::ranges::replace_if(sql, absl::ascii_isspace, ' ');
   return Digest(database + '\0' + sql + values);
-}
-
-bool IsOneVariable(std::string_view text) {
-  return text.starts_with("${") && text.find('}') == text.size() - 1;
-}
-
-std::string WithoutPassword(std::string url) {
-  const size_t user = url.find("://");
-  if (user == std::string::npos) return url;
-  const size_t at = url.find_first_of("@/", user + 3);
-  const size_t colon = url.find(':', user + 3);
-  if (at != std::string::npos && url[at] == '@' && colon < at &&
-      !IsOneVariable(std::string_view(url).substr(colon + 1, at - colon - 1))) {
-    url.erase(colon, at - colon);
-  }
-  const size_t mark = url.find('?');
-  if (mark == std::string::npos) return url;
-  std::vector<std::string> settings = absl::StrSplit(url.substr(mark + 1), '&');
-  std::erase_if(settings, [](std::string_view setting) {
-    const std::string_view name = setting.substr(0, setting.find('='));
-    // A name may be percent-encoded, and then could be anything.
-    const bool secret = name.ends_with("password") || name.find('%') != std::string::npos;
-    return secret && !IsOneVariable(setting.substr(std::min(name.size() + 1, setting.size())));
-  });
-  return url.substr(0, settings.empty() ? mark : mark + 1) + absl::StrJoin(settings, "&");
 }
 
 }  // namespace
@@ -145,7 +119,7 @@ pb::Job OutboxToKeep(const pb::Job& job) {
   const std::string& mark = job.outbox().mark();
   const auto [is_sqlite, place] = AddressOfDatabase(job.selection());
   kept.mutable_selection()->set_db(is_sqlite ? "sqlite:" + std::filesystem::absolute(place).native()
-                                             : WithoutPassword(job.selection().db()));
+                                             : DatabaseUrlWithoutPassword(job.selection().db()));
   kept.mutable_selection()->set_query(query);
   kept.mutable_outbox()->set_mark(mark);
   for (const pb::Parameter& parameter : job.parameters()) {

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "common/url.h"
 #include "planner/source/database_lost.h"
 
 namespace ballast {
@@ -15,12 +16,8 @@ namespace {
 // libpq's own complaint would quote the URL. And it would take the rest of a password with a bare @
 // or / for the host, port or database, which its later messages name.
 void RefuseMalformedUrl(const std::string& url) {
-  const std::string_view address = std::string_view(url).substr(url.find("://") + 3);
-  const size_t mark = address.find_first_of("@/");
-  const size_t late_at = mark == std::string::npos ? mark : address.find('@', mark + 1);
-  const size_t first_setting = address.find('=', address.find('?'));
   const PostgresOwned<PQconninfoOption> options(PQconninfoParse(url.c_str(), nullptr));
-  if (options && late_at >= first_setting) return;
+  if (options && !DatabaseUrlSplitsPassword(url)) return;
   Fail("--db is not a valid PostgreSQL URL; in a password, write @ as %40, / as %2F and % as %25");
 }
 

@@ -182,6 +182,12 @@ TEST(Http, ATokenInTheUrlOrWithEscapedSlashesStaysSecret) {
   EXPECT_EQ(bench.Run({0}).stderr_tail(), "Cannot POST /rows?token=*** as ***\n");
 }
 
+TEST(Http, APasswordInTheUrlStaysSecret) {
+  HttpBench bench{{.status = 404, .body = "me has not s3cret-one at 127.0.0.1"}};
+  bench.http.set_url(std::string(bench.target.url()).insert(sizeof "http:/", "me:s3cret-one@"));
+  EXPECT_EQ(bench.Run({0}).stderr_tail(), "me has not *** at 127.0.0.1\n");
+}
+
 TEST(Http, HalvesACallThatIsTooLarge) {
   HttpBench bench{{.status = 413}, {}, {.status = 413}};
   EXPECT_EQ(States(bench.Run()), "dfddd");

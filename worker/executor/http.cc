@@ -3,7 +3,6 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <map>
@@ -13,6 +12,7 @@
 #include "common/limits.h"
 #include "common/run_token.h"
 #include "common/text.h"
+#include "common/url.h"
 #include "worker/executor/executor.h"
 #include "worker/executor/http_client.h"
 #include "worker/executor/reply_parser.h"
@@ -114,11 +114,7 @@ class HttpExecutor : public Executor {
 
   // A reply repeats a URL's path and query without the rest, as in "Cannot POST /rows?token=...".
   void KeepPartsSecret(const std::string& url) {
-    const size_t path = url.find_first_of("/?", url.find("://") + 3);
-    if (path == std::string::npos) return;
-    const std::vector<std::string> parts =
-        absl::StrSplit(url.substr(path), absl::ByAnyChar("/?&="));
-    for (const std::string& part : parts) {
+    for (const std::string& part : PrivateWordsOfUrl(url)) {
       if (part.size() >= kShortestUrlToken) KeepSecret(part);
     }
   }
