@@ -84,8 +84,12 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
     return interrupts_.exit_code().value_or(ExitCode::kUnfinished);
   }
   if (escort_.follow) interrupts_.Aim({}, 0);  // More passes may come.
-  if (AwaitsFile(end.status) && !end.output_failed) end.status.set_file_owed(false);
   if (local != nullptr) {
+    // That status is from before the file was written. The broker knows whether it is still owed.
+    if (const auto stored =
+            AwaitsFile(end.status) ? client.Find(std::to_string(id)) : std::nullopt) {
+      end.status.set_file_owed(stored->status().file_owed());
+    }
     RaiseLocalEvent(arguments_, run.definition(), end.status);
     local->folder().WriteCard(end.status);
   }
