@@ -31,6 +31,50 @@ TEST(JournalFormat, ARunOfFormat1IsReadAsItIsAndMigratedOnResume) {
   });
 }
 
+// A broker on the folder that journals/format2.sql describes.
+class JournalOfFormat2 : public testing::Test {
+ protected:
+  void SetUp() override {
+    box.Write("dump", ReadFile(SourceFolder() / "tests/e2e/journals/format2.sql"));
+    ASSERT_EQ(box.Shell("mkdir -m 700 broker && sqlite3 broker/journal.db <dump").code, 0);
+    box.Write(kPieceFile, Joined(Numbers(200'000)));
+    box.Script("work", "echo $1 | tee -a started");
+    fleet.emplace(box);
+    fleet->AddWorker("new");
+  }
+
+  static constexpr std::string_view kPieceFile = "broker/output-263c06af60f1b7b2-2";
+  Sandbox box;
+  std::optional<Fleet> fleet;
+};
+
+TEST_F(JournalOfFormat2, GivesALargeOutputUntilItIsPruned) {
+  const Exit exit = fleet->Run({"output", "large"});
+  EXPECT_TRUE(exit.out == Joined(Numbers(200'000) + Numbers(3))) << exit;
+  EXPECT_EQ(fleet->Run({"prune", "--json"}).out, "{\"pruned\": [2]}\n");
+  EXPECT_FALSE(box.Has(kPieceFile));
+}
+
+TEST_F(JournalOfFormat2, RemembersTheKeyOfAPrunedRun) {
+  for (const std::string day : {"monday", "tuesday"}) {
+    const Words run = {"run", "-", "--name", "nightly", "--once", day, "--", "./work", "{}"};
+    EXPECT_EQ(fleet->Run(run, day).code, 0);
+  }
+  EXPECT_EQ(box.Read("started"), "tuesday\n");
+  EXPECT_THAT(fleet->Run({"status", "nightly"}).out, testing::StartsWith("run 4 "));
+}
+
+TEST_F(JournalOfFormat2, ResumesAHalfDoneRunAndRepeatsNothingUnasked) {
+  EXPECT_EQ(fleet->Run({"keys", "half", "--state", "failed"}).out, "b\n");
+  EXPECT_EQ(fleet->Run({"keys", "half", "--state", "in-doubt"}).out, "c\n");
+  EXPECT_THAT(fleet->Run({"report", "half"}).out, testing::HasSubstr("exit status 7"));
+  EXPECT_EQ(fleet->Run({"resume", "half"}).code, 3);
+  EXPECT_EQ(box.Read("started"), "d\n");
+  EXPECT_EQ(fleet->Run({"resume", "half", "--retry", "failed,in-doubt"}).code, 0);
+  EXPECT_EQ(Sorted(Lines(box.Read("started"))), (Words{"b", "c", "d"}));
+  EXPECT_EQ(Sorted(Lines(fleet->Run({"output", "half"}).out)), (Words{"a", "b", "c", "d"}));
+}
+
 TEST(JournalFormat, PruneLeavesOtherFilesInTheBrokersFolderAlone) {
   const Sandbox box;
   Fleet fleet(box);
