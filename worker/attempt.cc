@@ -49,8 +49,10 @@ void Attempt::Run(Executor& executor, const pb::Execution& execution, const pb::
   if (!Load()) {
     items_.clear();
     Record({}, Failed("the packet is damaged"));
-  } else if (items_.size() <= 1 || executor.batching() == Batching::kPacket) {
+  } else if (items_.size() <= 1) {
     RunHalving(items_);
+  } else if (executor.batching() == Batching::kPacket) {
+    execution.ordered_output() ? RunStretches(true) : RunHalving(items_);
   } else if (executor.batching() == Batching::kKey) {
     RunEachKey();
   } else if (executor.batching() == Batching::kRange) {
@@ -118,11 +120,21 @@ void Attempt::RunEachKey() {
   }
 }
 
-// A range must not reach over an item that is not granted, such as one that is done already.
 void Attempt::RunRanges() {
   JoinInterleavedUnits();
+  RunStretches(false);
+}
+
+// A call does not reach over an item that is not granted, such as one that is done already: a range
+// would run it again, and ordered output would have no place for its own.
+void Attempt::RunStretches(bool keep_units) {
+  std::vector<uint32_t> last_places(states_.size());
+  for (uint32_t place = 0; place < items_.size(); ++place)
+    last_places[UnitOf(items_[place])] = place;
+  size_t reach = 0;
   for (size_t start = 0, end = 1; start < items_.size(); ++end) {
-    if (end < items_.size() && items_[end] == items_[end - 1] + 1) continue;
+    if (keep_units) reach = std::max<size_t>(reach, last_places[UnitOf(items_[end - 1])]);
+    if (end < items_.size() && (end <= reach || items_[end] == items_[end - 1] + 1)) continue;
     RunHalving(Items(items_).subspan(start, end - start));
     start = end;
   }

@@ -31,6 +31,9 @@ class Attempt {
 
   void RunEachKey();
   void RunRanges();
+  // With `keep_units`, a call does reach over an item that is not granted where it would otherwise
+  // split a unit.
+  void RunStretches(bool keep_units);
   void RunBulks();
   void RunHalving(Items items);
   Verdict MakeCall(Items items);
