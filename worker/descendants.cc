@@ -60,6 +60,16 @@ Activity ActivityOf(pid_t pid) {
   return activity;
 }
 
+// To files, pipes and terminals, with those of the children that it has reaped.
+uint64_t BytesWrittenBy(pid_t pid) {
+  std::ifstream counts(FactsOf(pid) / "io");
+  uint64_t count = 0;
+  for (std::string name; counts >> name >> count;) {
+    if (name == "wchar:") return count;
+  }
+  return 0;
+}
+
 bool ReadsPipe(pid_t pid) {
   std::error_code gone;
   return is_fifo(FactsOf(pid) / "fd/0", gone);
@@ -171,7 +181,7 @@ bool Descendants::HaveWorked() {
   VisitProcesses([&](pid_t pid) {
     if (!Counts(pid)) return Visit::kGoOn;
     const Activity activity = ActivityOf(pid);
-    trace += activity.ticks;
+    trace += activity.ticks + BytesWrittenBy(pid);
     busy |= activity.state == 'R' || activity.state == 'D' || HasHadItsInput(pid);
     return Visit::kGoOn;
   });

@@ -37,8 +37,8 @@ class Descendants {
       : group_(group), tag_(tag), session_(session) {}
 
   bool AnyRuns();
-  // Whether they have used a CPU since the last call, or one waits for a CPU or a disk, or is
-  // a filter that has had all its input.
+  // Whether they have used a CPU or written anything since the last call, or one waits for a CPU
+  // or a disk, or is a filter that has had all its input.
   bool HaveWorked();
   // Whether one has a connection, and so may be waiting for a reply. Dearer than the others.
   bool AnyIsConnected() const;
@@ -52,7 +52,7 @@ class Descendants {
   pid_t group_;
   Tag tag_;
   std::optional<pid_t> session_;
-  uint64_t trace_ = 0;  // Their CPU times, added.
+  uint64_t trace_ = 0;  // Their CPU times and written bytes, added.
   pid_t witness_ = 0;   // While this one runs, there is no need to search.
 };
 

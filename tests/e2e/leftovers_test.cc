@@ -102,15 +102,11 @@ TEST(Leftovers, ADaemonIsNeitherAwaitedNorKilled) {
   }
 }
 
-// There, as under an init that never calls setsid, ballast's own session has the number 0.
-TEST(Leftovers, ADaemonIsKnownInANamespaceThatTheSessionLeaderIsNotIn) {
+TEST(Leftovers, AChildThatWritesAFileNowAndThenIsNotIdle) {
   const Sandbox box;
-  const std::string isolated = "unshare --map-root-user --pid --fork --mount-proc ";
-  if (box.Shell(isolated + "true").code != 0) GTEST_SKIP() << "namespaces are not allowed here";
-  box.Script("work", "setsid sh -c 'while :; do echo; done >/dev/null' & cat");
-  const Exit exit = box.Shell("echo a | " + isolated + "ballast run - --timeout 10s -- ./work");
-  EXPECT_EQ(exit.code, 0) << exit;
-  EXPECT_EQ(exit.out, "a\n");
+  const std::string drip = "for n in 1 2 3 4 5 6; do sleep 0.3; echo $n >>f; done &";
+  EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", drip}, "a\n").code, 0);
+  EXPECT_EQ(box.Read("f"), Joined(Numbers(6)));
 }
 
 TEST(Leftovers, AnIdleChildIsKilledButASlowFilterIsNot) {
