@@ -81,9 +81,8 @@ void DescribeDispatch(const pb::Dispatch& dispatch, JobDescription& out) {
 std::vector<pb::Parameter> DescribeJob(const pb::Job& job) {
   JobDescription out;
   for (const pb::Parameter& parameter : job.parameters()) {
-    const bool secret = parameter.secret() || SoundsSecret(parameter.name());
     out.Text("param." + parameter.name(),
-             secret ? std::string(kHidden) : SafeToShow(parameter.value()));
+             IsSecret(parameter) ? std::string(kHidden) : SafeToShow(parameter.value()));
   }
   DescribeSelection(job.selection(), out);
   out.Text("id", job.outbox().id());

@@ -44,6 +44,10 @@ bool SoundsSecret(std::string_view name) {
                              [&](const char* part) { return absl::StrContains(lower, part); });
 }
 
+bool IsSecret(const pb::Parameter& parameter) {
+  return parameter.secret() || SoundsSecret(parameter.name());
+}
+
 std::string SafeToShow(const std::string& value) {
   const size_t scheme = value.find("://");
   const bool is_plain_path = absl::StrContains(value, ":///") && !absl::StrContains(value, '?');

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "schemas/job.pb.h"
+
 namespace ballast {
 
 inline constexpr std::string_view kHidden = "(hidden)";
@@ -15,6 +17,9 @@ bool MayHoldSecret(std::string_view option);
 
 // Whether a name is like password, api_key or db-pw.
 bool SoundsSecret(std::string_view name);
+
+// Whether its value is never shown.
+bool IsSecret(const pb::Parameter& parameter);
 
 // The value, unless it looks like credentials. Of a URL, the origin.
 std::string SafeToShow(const std::string& value);

@@ -1,6 +1,7 @@
 #include "planner/plan.h"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "cli/capacity.h"
 #include "cli/job_options.h"
 #include "cli/learning.h"
+#include "cli/secrets.h"
 #include "cli/verb.h"
 #include "common/command_template.h"
 #include "common/limits.h"
@@ -146,12 +148,24 @@ std::string CommandInBrief(const CommandTemplate& command, std::vector<std::stri
   return absl::StrJoin(words, " ") + (counts ? fmt::format("  # {}", Counted(count, "key")) : "");
 }
 
-void AppendFirstCommand(std::string& out, const pb::Execution& execution, const Plan& plan) {
+CommandTemplate WithSecretsHidden(google::protobuf::RepeatedPtrField<std::string> words,
+                                  const pb::Job& job) {
+  std::vector<std::pair<std::string, std::string>> secrets;
+  for (const pb::Parameter& parameter : job.parameters()) {
+    if (IsSecret(parameter))
+      secrets.emplace_back(CommandTemplate::Escape(parameter.value()), kHidden);
+  }
+  for (std::string& word : words) absl::StrReplaceAll(secrets, &word);
+  return CommandTemplate(words);
+}
+
+void AppendFirstCommand(std::string& out, const pb::Job& job, const Plan& plan) {
+  const pb::Execution& execution = job.execution();
   const uint32_t number = plan.NumberAt(0);
   const std::vector<std::string_view> keys = plan.KeysOf(number);
   std::vector<std::string> stages;
   for (const auto* words : {&execution.read(), &execution.command(), &execution.write()}) {
-    const CommandTemplate command(*words);
+    const CommandTemplate command = WithSecretsHidden(*words, job);
     if (command.empty()) continue;
     const bool on_stdin = stages.empty() && !command.UsesKeys() && !keys.empty();
     stages.push_back(CommandInBrief(command, keys, number));
@@ -186,7 +200,7 @@ std::string PlanText(const pb::Job& job, const Plan& plan, uint32_t slots) {
                        HumanSeconds(summary.forecast_seconds()),
                        plan.by_cost() ? ", which also orders and sizes the packets" : "");
   }
-  AppendFirstCommand(out, job.execution(), plan);
+  AppendFirstCommand(out, job, plan);
   return out;
 }
 

@@ -27,6 +27,13 @@ TEST(Secrets, StayOutOfTheReport) {
   EXPECT_EQ(parameters["param.author"], "Ann");
 }
 
+TEST(Secrets, StayOutOfThePlansCommandLine) {
+  const Exit exit = Sandbox().Run({"plan", "-", "--set", "token=sekret", "--set", "region=EU", "--",
+                                   "echo", "{param.token}", "{param.region}", "{}"},
+                                  "a\n");
+  EXPECT_THAT(exit.out, HasSubstr("echo '(hidden)' EU a"));
+}
+
 TEST(Secrets, AreNotRepeatedWhenACommandIsMistyped) {
   const Sandbox box;
   box.Write("keys", "a\n");

@@ -183,9 +183,10 @@ TEST(Http, ATokenInTheUrlOrWithEscapedSlashesStaysSecret) {
 }
 
 TEST(Http, APasswordInTheUrlStaysSecret) {
-  HttpBench bench{{.status = 404, .body = "me has not s3cret-one at 127.0.0.1"}};
+  HttpBench bench{
+      {.status = 404, .body = "me has not s3cret-one at 127.0.0.1: bWU6czNjcmV0LW9uZQ=="}};
   bench.http.set_url(std::string(bench.target.url()).insert(sizeof "http:/", "me:s3cret-one@"));
-  EXPECT_EQ(bench.Run({0}).stderr_tail(), "me has not *** at 127.0.0.1\n");
+  EXPECT_EQ(bench.Run({0}).stderr_tail(), "me has not *** at 127.0.0.1: ***\n");
 }
 
 TEST(Http, HalvesACallThatIsTooLarge) {

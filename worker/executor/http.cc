@@ -68,6 +68,7 @@ class HttpExecutor : public Executor {
         client_(ExpandVariables(http_.url(), "--http")) {
     KeepVariablesSecret(http_.url());
     KeepPartsSecret(ExpandVariables(http_.url(), "--http"));
+    KeepSecret(client_.login());
     bool has_type = false;
     for (const std::string& given : http_.headers()) {
       const std::string& header = headers_.emplace_back(ExpandVariables(given, "--header"));

@@ -1,5 +1,6 @@
 #include "worker/executor/http_client.h"
 
+#include <absl/strings/escaping.h>
 #include <strings.h>
 
 #include <climits>
@@ -28,14 +29,26 @@ int AllowOneRequest(void* context, char* /*peer*/, char* /*local*/, int /*peer_p
   return again ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
-void CheckHttpUrl(const std::string& url) {
+std::string DecodedPart(CURLU* parts, CURLUPart which) {
+  char* text = nullptr;
+  if (curl_url_get(parts, which, &text, CURLU_URLDECODE) != CURLUE_OK) return "";
+  std::string part = text;
+  curl_free(text);
+  return part;
+}
+
+// Returns its user and password as libcurl will send them.
+std::string CheckHttpUrl(const std::string& url) {
   CURLU* parts = curl_url();
   const CURLUcode code = curl_url_set(parts, CURLUPART_URL, url.c_str(), 0);
+  const std::string login =
+      DecodedPart(parts, CURLUPART_USER) + ":" + DecodedPart(parts, CURLUPART_PASSWORD);
   curl_url_cleanup(parts);
   if (code != CURLUE_OK) Fail("--http is not a URL: {}", curl_url_strerror(code));
   if (strncasecmp(url.c_str(), "http:", 5) != 0 && strncasecmp(url.c_str(), "https:", 6) != 0) {
     Fail("--http needs a URL that starts with http:// or https://");
   }
+  return login == ":" ? "" : absl::Base64Escape(login);
 }
 
 }  // namespace
@@ -81,7 +94,7 @@ HttpClient::HttpClient(const std::string& url) {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (initialised == CURLE_OK) state_ = std::make_unique<State>();
   if (!state_ || state_->easy == nullptr || state_->multi == nullptr) Fail("cannot start libcurl");
-  CheckHttpUrl(url);
+  login_ = CheckHttpUrl(url);
   CURL* easy = state_->easy;
   curl_easy_setopt(easy, CURLOPT_URL, url.c_str());
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");

@@ -31,9 +31,13 @@ class HttpClient {
   HttpReply Post(const std::vector<std::string>& headers, std::string_view body, Instant deadline,
                  int stop);
 
+  // The URL's user and password as the Authorization header carries them. Empty without any.
+  const std::string& login() const { return login_; }
+
  private:
   struct State;
   std::unique_ptr<State> state_;
+  std::string login_;
 };
 
 }  // namespace ballast

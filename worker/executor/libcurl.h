@@ -15,6 +15,7 @@ BALLAST_LATE(kLibcurl, curl_easy_getinfo);
 BALLAST_LATE(kLibcurl, curl_easy_init);
 BALLAST_LATE(kLibcurl, curl_easy_setopt);
 BALLAST_LATE(kLibcurl, curl_easy_strerror);
+BALLAST_LATE(kLibcurl, curl_free);
 BALLAST_LATE(kLibcurl, curl_global_init);
 BALLAST_LATE(kLibcurl, curl_multi_add_handle);
 BALLAST_LATE(kLibcurl, curl_multi_cleanup);
@@ -27,6 +28,7 @@ BALLAST_LATE(kLibcurl, curl_slist_append);
 BALLAST_LATE(kLibcurl, curl_slist_free_all);
 BALLAST_LATE(kLibcurl, curl_url);
 BALLAST_LATE(kLibcurl, curl_url_cleanup);
+BALLAST_LATE(kLibcurl, curl_url_get);
 BALLAST_LATE(kLibcurl, curl_url_set);
 BALLAST_LATE(kLibcurl, curl_url_strerror);
 
