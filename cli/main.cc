@@ -6,13 +6,14 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <cstdio>
 
+#include "cli/init.h"
 #include "cli/manual.h"
 #include "cli/secrets.h"
 #include "cli/suggestion.h"
 #include "cli/verbs.h"
 #include "common/limits.h"
+#include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -117,17 +118,17 @@ Arguments ParseOptions(const Verb& verb, const Words& words) {
 
 ExitCode RunCommandLine(const Words& words) {
   if (words.empty()) {
-    fmt::print(stderr, "{}", Overview());
+    WriteStderr(Overview());
     return ExitCode::kBadInput;
   }
   if (words.front() == "--version") {
-    fmt::print("ballast {}\n", BALLAST_VERSION);
+    WriteStdout("ballast " BALLAST_VERSION "\n");
     return ExitCode::kDone;
   }
   const Verb& verb = FindVerb(AsksForHelp(words.front()) ? "help" : words.front());
   const auto dashes = std::ranges::find(words, "--");
   if (std::any_of(words.begin() + 1, dashes, AsksForHelp)) {
-    fmt::print("{}", VerbHelp(verb));
+    WriteStdout(VerbHelp(verb));
     return ExitCode::kDone;
   }
   Arguments arguments = ParseOptions(verb, Words(words.begin() + 1, dashes));
@@ -155,7 +156,7 @@ void KeepFreedMemory() {
 }
 
 int ExitWith(const char* complaint, const Words& words, ExitCode code) {
-  std::fprintf(stderr, "ballast: %s\n", WithoutSecretsOf(words, Printable(complaint)).c_str());
+  WriteStderr(fmt::format("ballast: {}\n", WithoutSecretsOf(words, Printable(complaint))));
   return static_cast<int>(code);
 }
 
@@ -168,9 +169,8 @@ int main(int argc, char** argv) {
   ballast::KeepFreedMemory();
   const ballast::Words words(argv + 1, argv + argc);
   try {
-    const ExitCode code = ballast::RunCommandLine(words);
-    if (std::fflush(stdout) != 0) ballast::FailWithErrno("cannot write standard output");
-    return static_cast<int>(code);
+    ballast::SettleSignals();
+    return static_cast<int>(ballast::RunCommandLine(words));
   } catch (const ballast::Error& error) {
     return ballast::ExitWith(error.what(), words, error.code());
   } catch (const std::bad_alloc&) {

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "common/streams.h"
 
@@ -33,8 +34,16 @@ void Console::ShowLive(std::string_view line) {
 
 void Console::EraseLive() { Print("", false); }
 
+void Console::FollowOutput(char last) {
+  const bool shares_terminal = isatty(STDERR_FILENO) == 1;
+  const std::lock_guard lock(mutex_);
+  line_open_ = shares_terminal && last != '\n';
+}
+
 void Console::Print(std::string_view bytes, bool live) {
   const std::lock_guard lock(mutex_);
+  if (line_open_ && (live || bytes.empty())) return;
+  if (std::exchange(line_open_, false)) WriteStderr("\n");
   WriteStderr(fmt::format("{}{}", live_ ? "\r\x1b[K" : "", bytes));
   live_ = live;
 }

@@ -24,11 +24,16 @@ class Console {
   void ShowLive(std::string_view line);
   void EraseLive();
 
+  // Output that ended with this byte has gone to the terminal. A line that it left open is neither
+  // erased nor continued.
+  void FollowOutput(char last);
+
  private:
   void Print(std::string_view bytes, bool live);
 
   std::mutex mutex_;
   bool live_ = false;
+  bool line_open_ = false;
 };
 
 }  // namespace ballast

@@ -1,5 +1,7 @@
 #include "client/follower.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <map>
@@ -115,6 +117,9 @@ class Follower {
   void GuardOutput(const std::function<void()>& write) {
     try {
       write();
+      if (writer_ && stdout_is_terminal_) {
+        if (const std::optional<char> last = writer_->TakeLastByte()) console_.FollowOutput(*last);
+      }
     } catch (const OutputFailure& failure) {
       console_.Say(failure.what());
       end_.output_failed = end_.output_held = true;
@@ -201,6 +206,19 @@ class Follower {
   std::map<std::string, std::string> unable_workers_;
 };
 
+// As /dev/stdout does. The file behind it may be open for appending.
+bool NamesADescriptor(const Path& path) {
+  const std::string name = path.lexically_normal();
+  return name.starts_with("/dev/std") || name.starts_with("/dev/fd/") ||
+         name.starts_with("/proc/self/fd/");
+}
+
+bool IsMountPoint(const Path& path) {
+  struct statx facts{};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &facts) == 0 &&
+         (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 }  // namespace
 
 FollowEnd Follow(Client& client, Console& console, const pb::Run& run,
@@ -211,7 +229,7 @@ FollowEnd Follow(Client& client, Console& console, const pb::Run& run,
 Path CheckedOutputFile(const Path& path, std::string_view option) {
   std::error_code error;
   if (path.empty()) Fail("{} is empty", option);
-  if (exists(path, error) && !is_regular_file(path, error)) {
+  if (exists(path, error) && (!is_regular_file(path, error) || NamesADescriptor(path))) {
     Fail("{} {} is not a regular file: redirect standard output instead", option,
          Quoted(path.native()));
   }
@@ -220,6 +238,10 @@ Path CheckedOutputFile(const Path& path, std::string_view option) {
   // A link to a file that is yet to be made.
   if (is_symlink(file, error))
     return CheckedOutputFile(file.parent_path() / read_symlink(file), option);
+  if (IsMountPoint(file)) {
+    Fail("{} {} is mounted on its own, so it cannot be replaced: mount its folder instead", option,
+         Quoted(path.native()));
+  }
   const AtomicFile probe(file, kOutputFileMode);
   return file;
 }

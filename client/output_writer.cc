@@ -163,7 +163,7 @@ void OutputWriter::DrainBuffer() {
 
 void OutputWriter::Put(std::string_view bytes) {
   WriteOutput(descriptor_, bytes, name_);
-  if (!bytes.empty()) mid_line_ = !bytes.ends_with('\n');
+  if (!bytes.empty()) last_byte_ = bytes.back();
 }
 
 void OutputWriter::DrainSpoolBuffer() {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/run_reader.h"
@@ -45,8 +47,8 @@ class OutputWriter {
   // Whether a packet has yet to run, so that output behind it should wait for `resume`.
   bool AwaitsPackets() const { return ledger_.waiting() > 0; }
 
-  // Whether what has been written lacks a line end.
-  bool mid_line() const { return mid_line_; }
+  // Of what has been written since the last call, if anything.
+  std::optional<char> TakeLastByte() { return std::exchange(last_byte_, std::nullopt); }
 
   // As of the last flush.
   const OutputMark& mark() const { return mark_; }
@@ -77,7 +79,7 @@ class OutputWriter {
   const OutputMark earlier_;
   OutputMark mark_;
   std::string buffer_;
-  bool mid_line_ = false;
+  std::optional<char> last_byte_;
 
   bool ordered_;
   Ledger ledger_;

@@ -30,11 +30,6 @@ Path NewTemporaryName() {
 }  // namespace
 
 Guardian::Guardian() : folder_(NewTemporaryName()) {
-  // Inherited as ignored, it would make the kernel discard exit statuses.
-  struct sigaction on_child{};
-  sigaction(SIGCHLD, nullptr, &on_child);
-  if (on_child.sa_handler == SIG_IGN) std::signal(SIGCHLD, SIG_DFL);
-
   void* shared = mmap(nullptr, kWards * sizeof(Ward), PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   std::array<int, 2> ends{};

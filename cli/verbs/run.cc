@@ -22,6 +22,7 @@ pb::RunDefinition DefineRun(const Arguments& arguments, const pb::Job& job, cons
   definition.set_name(job.name());
   definition.set_event(job.event());
   *definition.mutable_execution() = job.execution();
+  definition.mutable_execution()->set_ordered_output(job.delivery().keep_order());
   *definition.mutable_dispatch() = job.dispatch();
   *definition.mutable_delivery() = job.delivery();
   *definition.mutable_plan() = plan.summary();
@@ -60,8 +61,11 @@ ExitCode RunEmbedded(const Arguments& arguments, Attendant& attendant, const pb:
                      std::unique_ptr<Plan> plan) {
   pb::RunDefinition definition = DefineRun(arguments, job, *plan);
   const std::string& workdir = job.execution().workdir();
-  definition.mutable_execution()->set_workdir(workdir.empty() ? std::filesystem::current_path()
-                                                              : std::filesystem::absolute(workdir));
+  std::error_code gone;
+  definition.mutable_execution()->set_workdir(workdir.empty()
+                                                  ? std::filesystem::current_path(gone)
+                                                  : std::filesystem::absolute(workdir, gone));
+  if (gone) Fail("the working folder is gone: change to another, or give --workdir a full path");
   definition.mutable_dispatch()->clear_jobs();
   const uint32_t slots = std::min(job.dispatch().jobs(), kMaxSlots);
 

@@ -142,6 +142,16 @@ TEST_P(RunAnywhere, KeepOrderPutsARetriedPartOfAPacketInItsPlace) {
   }
 }
 
+TEST_P(RunAnywhere, KeepOrderSplitsNoGroupThatIsRunAgain) {
+  box.Write("t.csv", "key,group\n1,g\n2,\n3,g\n");
+  box.Script("work", "[ $1 != 1 ] || [ -e mended ] && echo $*");
+  const Words job = {"run", "t.csv", "--key=key", "--group=group", "--packets=1", "--isolate"};
+  EXPECT_EQ(box.Run(job + Words{"-k", "--output=out", "--", "./work", "{keys}"}).code, 1);
+  box.Write("mended", "");
+  EXPECT_EQ(box.Run({"resume", "--retry", "failed"}).code, 0);
+  EXPECT_EQ(box.Read("out"), "1 3\n2\n");
+}
+
 TEST_P(RunAnywhere, KeepOrderWaitsForTheRetryOfAKeyInAGroup) {
   box.Write("t.csv", "key,group\n1,g\n2,g\n3,g\n4,\n");
   box.Script("work", "[ $1 = 2 ] && mkdir tried 2>/dev/null && exit 1; echo $1");
@@ -235,6 +245,15 @@ TEST(EmbeddedRun, TerminalGetsALiveLineThatTheSummaryReplaces) {
   box.OpenGate();
   EXPECT_THAT(run.Wait().err, HasSubstr("\r\x1b[Kballast: run 1 done"));
   EXPECT_EQ(box.Read("out"), "a\n");
+}
+
+TEST(EmbeddedRun, TheLiveLineSparesOutputThatLacksALineEnd) {
+  Sandbox box;
+  box.environment = {"TERM=xterm"};
+  box.Write("keys", "a\nb\nc\n");
+  box.Script("work", "sleep 0.3; printf \"<$1>\"");
+  const Exit exit = box.Shell("script -qec 'ballast run keys -j1 -- ./work {}' /dev/null");
+  EXPECT_THAT(exit.out, HasSubstr("<a><b><c>\r\nballast: run 1 done"));
 }
 
 TEST(EmbeddedRun, SeveralGoAtOnceButOnlyOneOfAName) {

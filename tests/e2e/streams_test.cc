@@ -48,7 +48,9 @@ class Streams : public testing::Test {
                           "load --worker a=1",
                           "load --worker a=1 --json",
                           "prune --older-than 7d --json",
-                          "help --format markdown"};
+                          "help --format markdown",
+                          "--version",
+                          "run --help"};
 };
 
 TEST_F(Streams, EveryVerbWaitsForAFullPipeThatDoesNotBlock) {
@@ -68,7 +70,7 @@ TEST_F(Streams, MessagesWaitForAFullPipeThatDoesNotBlock) {
 }
 
 TEST_F(Streams, EveryVerbNoticesAFullDisk) {
-  for (const std::string& verb : printing + Words{"--version", "run --help"}) {
+  for (const std::string& verb : printing) {
     const Exit exit = box.Shell("ballast " + verb + " >/dev/full");
     EXPECT_NE(exit.code, 0) << verb;
     EXPECT_THAT(exit.err, HasSubstr("No space left")) << verb;
