@@ -22,25 +22,38 @@ double StartupShare(const Packets::Input& input) {
   return input.startup / std::accumulate(input.costs.begin(), input.costs.end(), 0.0);
 }
 
-// A range can end after a key only if no unit goes on past it, and the next key is greater.
+// Whether two keys could be one number, as 7, 07 and 7.0 are.
+bool MayBeSpeltTwice(const KeyTable& numbers) {
+  for (uint32_t item = 0; item < numbers.size(); ++item) {
+    const std::string_view key = numbers.key(item);
+    const bool padded = (key.starts_with('0') && key.size() > 1) || key.starts_with("-0");
+    if (padded || key.find('.') != std::string::npos) return true;
+  }
+  return false;
+}
+
+// A range can end after a key only if no unit goes on past it, and the next key is greater. Each
+// of the two checks misses the cache for every key, so it is left out where it cannot matter.
 Units RangeBlocks(const Worklist& worklist, KeyOrder order) {
   const KeyTable& items = worklist.items();
   const Units& units = worklist.units();
+  const bool grouped = units.size() < items.size();
+  const bool may_tie = order == pb::Packing::KEY_ORDER_NUMERIC && MayBeSpeltTwice(items);
   std::vector<uint32_t> sorted = FirstNumbers(items.size());
   SortItems(sorted, items, order);
-  std::vector<uint32_t> last_place(units.size());
-  for (uint32_t place = 0; place < sorted.size(); ++place)
+  std::vector<uint32_t> last_place(grouped ? units.size() : 0);
+  for (uint32_t place = 0; grouped && place < sorted.size(); ++place)
     last_place[units.Of(sorted[place])] = place;
   std::vector<uint32_t> block_of(items.size());
   uint32_t block = 0;
   uint32_t reach = 0;
   for (uint32_t place = 0; place < sorted.size(); ++place) {
     const uint32_t item = sorted[place];
-    if (place > reach && (order != pb::Packing::KEY_ORDER_NUMERIC ||
-                          CompareNumbers(items.key(sorted[place - 1]), items.key(item)) != 0)) {
+    if (place > reach &&
+        (!may_tie || CompareNumbers(items.key(sorted[place - 1]), items.key(item)) != 0)) {
       ++block;
     }
-    reach = std::max(reach, last_place[units.Of(item)]);
+    if (grouped) reach = std::max(reach, last_place[units.Of(item)]);
     block_of[item] = block;
   }
   return Units(items, std::move(block_of));
