@@ -51,7 +51,8 @@ struct ProcessExit {
 };
 
 // A program in a process group of its own. Unless AwaitChildren has seen it to its end, none of
-// its descendants outlives this object. Only for threads that block every signal.
+// its descendants outlives this object. Only for threads that block every signal that has a
+// handler.
 class Process {
  public:
   using Sink = std::function<void(std::string_view)>;

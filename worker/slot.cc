@@ -59,6 +59,8 @@ void Slot::Serve() {
   sigset_t all;
   sigfillset(&all);
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&all, fault);
+  // Blocked here, it would not be discarded at once, and each exit would wake two other threads.
+  if (shop_.guardian != nullptr) sigdelset(&all, SIGCHLD);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
 
   Lock lock(shop_.mutex);
