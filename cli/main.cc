@@ -141,10 +141,10 @@ ExitCode RunCommandLine(const Words& words) {
 }
 
 // A file of ours must not take the number of a closed standard stream, or output would land in it.
-// Writing to the stand-in fails, as it should.
+// Using the stand-in fails, as it should.
 void FillClosedStreams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 

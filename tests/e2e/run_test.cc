@@ -228,6 +228,12 @@ TEST(EmbeddedRun, StateIsPrivateAndMayHaveALongPath) {
   EXPECT_EQ(status(home / "ballast/runs/1").permissions(), std::filesystem::perms::owner_all);
 }
 
+TEST(EmbeddedRun, ClosedStdinIsNoEmptyWorklist) {
+  const Exit exit = Sandbox().Shell("ballast run - -- echo {} <&-");
+  EXPECT_EQ(exit.code, 2) << exit;
+  EXPECT_THAT(exit.err, HasSubstr("stdin: Bad file descriptor"));
+}
+
 TEST(EmbeddedRun, ServesAnyPoolOrWorkerName) {
   const Sandbox box;
   EXPECT_EQ(box.Run({"run", "-", "--pool", "gpu", "--", "cat"}, "a\n").out, "a\n");
