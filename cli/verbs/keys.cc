@@ -9,6 +9,7 @@
 #include "client/run_text.h"
 #include "common/streams.h"
 #include "common/text.h"
+#include "planner/source/sources.h"
 
 namespace ballast {
 namespace {
@@ -33,8 +34,8 @@ void ForEachKeyIn(RunReader& reader, const std::set<pb::ItemState>& states,
 
 void AppendListedKey(std::string& list, const std::string& key, char separator) {
   if (key.find('\0') != std::string::npos) Fail("key {} holds a NUL: use --json", Quoted(key));
-  if (separator == '\n' && (key.find('\n') != std::string::npos || key.ends_with('\r'))) {
-    Fail("key {} holds a line break: use -0", Quoted(key));
+  if (const std::string_view fault = separator == '\n' ? WhyNotALine(key) : ""; !fault.empty()) {
+    Fail("key {} {}: use -0", Quoted(key), fault);
   }
   list.append(key).push_back(separator);
 }

@@ -39,6 +39,14 @@ void AddBareKey(Row row, char line_end, std::string& scratch, RowFeed& feed) {
   feed.Add(row);
 }
 
+std::string_view WhyNotALine(std::string_view key) {
+  if (key.find('\n') != std::string::npos || key.find('\r') != std::string::npos)
+    return "holds a line break";
+  if (Unpadded(key).empty()) return "is blank";
+  if (key.starts_with(kEndOfFileMark)) return "starts with Ctrl-Z";
+  return StartsWithByteOrderMark(key) ? "starts with a byte order mark" : "";
+}
+
 void ReadLines(ReadBytes read, RowFeed& feed) {
   RefuseColumns(feed, "a list of lines");
   const bool exact = feed.job().selection().null_separated();

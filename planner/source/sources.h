@@ -25,6 +25,8 @@ void ReadSource(RowFeed& feed);
 void ReadText(ReadBytes read, std::string_view name, RowFeed& feed);
 
 void ReadLines(ReadBytes read, RowFeed& feed);
+// Why ReadLines may not give back this key from a line of its own, or else empty.
+std::string_view WhyNotALine(std::string_view key);
 // `delimiter` is the one to take where the table itself shows none.
 void ReadTable(ReadBytes read, char delimiter, RowFeed& feed);
 void ReadJsonLines(ReadBytes read, RowFeed& feed);

@@ -55,6 +55,11 @@ bool MayHoldLoneReturn(std::string_view block) {
 
 }  // namespace
 
+bool StartsWithByteOrderMark(std::string_view text) {
+  return std::ranges::any_of(
+      kByteOrderMarks, [&](const ByteOrderMark& mark) { return text.starts_with(mark.bytes); });
+}
+
 ReadBytes BytesOf(int descriptor, std::string name) {
   return [descriptor, name = std::move(name)](char* buffer, size_t size) {
     while (true) {

@@ -19,6 +19,9 @@ ReadBytes BytesOf(int descriptor, std::string name);
 inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 inline constexpr char kEndOfFileMark = '\x1a';  // Ctrl-Z, from DOS and from Windows' copy.
 
+// Of any charset.
+bool StartsWithByteOrderMark(std::string_view text);
+
 // Drops the marks that joining two files leaves at the start of a line. False if there are none.
 inline bool DropSeam(std::string_view& lines) {
   if (lines.front() != kEndOfFileMark && lines.front() != kUtf8Mark.front()) [[likely]] {

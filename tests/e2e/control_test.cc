@@ -191,6 +191,17 @@ TEST_P(ControlAnywhere, KeysCanBeFedBack) {
   EXPECT_THAT(box.Run({"keys", "--state", "broken"}).err, HasSubstr("in-doubt"));
 }
 
+TEST(Keys, ThatALineWouldChangeNeedNul) {
+  const Sandbox box;
+  for (const std::string key : {" ", "\xef\xbb\xbfx", "\xff\xfex", "\x1ax", "a\rb"}) {
+    box.Run({"run", "-", "-0", "--", "true", "{}"}, key + '\0');
+    const Exit exit = box.Run({"keys"});
+    EXPECT_EQ(exit.code, 2) << exit;
+    EXPECT_THAT(exit.err, HasSubstr("use -0"));
+    EXPECT_EQ(box.Run({"keys", "-0"}).out, key + '\0');
+  }
+}
+
 TEST_P(ControlAnywhere, KeysOfARangeRunPointToResume) {
   box.Run({"run", "-", "--", "false", "{from}", "{to}"}, "1\n2\n");
   const Exit exit = box.Run({"keys", "--state", "failed"});
