@@ -99,7 +99,8 @@ void Plan::State::Build(const Carrier& carrier, const PlanSetting& setting) {
 
   const SourceFacts& facts = feed.facts();
   Pack(carrier, setting, facts.integer_column);
-  warnings = packets->warnings();
+  warnings = facts.warnings;
+  for (const std::string& warning : packets->warnings()) warnings.push_back(warning);
   phases.set_pack(clock.Lap());
 
   summary.set_rows(worklist.rows());

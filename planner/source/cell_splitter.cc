@@ -27,7 +27,8 @@ inline uint32_t MaskOf(const char* text, char wanted) {
 #endif
 }
 
-// The first quote from `place` on that is not doubled.
+}  // namespace
+
 size_t ClosingQuote(std::string_view text, size_t place, bool& escapes) {
   for (;; place += 2) {
     place = text.find('"', place);
@@ -35,8 +36,6 @@ size_t ClosingQuote(std::string_view text, size_t place, bool& escapes) {
     escapes = true;
   }
 }
-
-}  // namespace
 
 bool CellSplitter::blank() const {
   return std::ranges::all_of(cells(), [](std::string_view cell) { return Unpadded(cell).empty(); });
@@ -119,7 +118,7 @@ void CellSplitter::TakePlainCell(std::string_view text) {
   std::string_view cell = text.substr(bytes_, end - bytes_);
   if (text[end] == line_end_) cell = WithoutBreaks(cell);
   if (watching_ && cell.find_first_of("\r\n") != std::string::npos) stray_break_ = true;
-  Push(cell);
+  Push(padded_ ? Unpadded(cell) : cell);
   bytes_ = end;
 }
 

@@ -9,6 +9,9 @@
 
 namespace ballast {
 
+// The first quote from `place` on that is not doubled. Sets `escapes` if it passes one that is.
+size_t ClosingQuote(std::string_view text, size_t place, bool& escapes);
+
 // Splits the rows of a table into cells.
 class CellSplitter {
  public:
@@ -26,6 +29,8 @@ class CellSplitter {
   void ExpectWidth(size_t cells) { width_ = cells; }
   // That space is then no part of the cell.
   void ExpectSpaceAfterDelimiter() { spaced_ = true; }
+  // Nor is any space around a cell, unless it is in quotes.
+  void ExpectPadding() { spaced_ = padded_ = true; }
   // Makes stray_break() work, at a cost.
   void WatchForStrayBreaks(bool watch) { watching_ = watch; }
 
@@ -59,6 +64,7 @@ class CellSplitter {
   char delimiter_;
   char line_end_;
   bool spaced_ = false;
+  bool padded_ = false;
   bool watching_ = false;
   bool stray_break_ = false;
   size_t width_ = 0;

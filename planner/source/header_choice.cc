@@ -15,8 +15,13 @@ namespace {
 
 using TopRows = std::span<const RowReading>;
 
-size_t FilledCells(const RowReading& row) {
-  return std::ranges::count_if(row.cells, [](const auto& cell) { return !Unpadded(cell).empty(); });
+bool IsFilled(std::string_view cell) { return !Unpadded(cell).empty(); }
+
+size_t FilledCells(const RowReading& row) { return std::ranges::count_if(row.cells, IsFilled); }
+
+// The cells up to the last that is filled.
+size_t UsedWidth(const RowReading& row) {
+  return row.cells.rend() - std::find_if(row.cells.rbegin(), row.cells.rend(), IsFilled);
 }
 
 // Amounts and dates count, however they are written.
@@ -25,92 +30,115 @@ bool IsFigure(std::string_view cell) {
          cell.find_first_not_of("0123456789 +-.,:/'%") == std::string::npos;
 }
 
-// The surest sign of a header: a name with nothing but figures below it.
-bool HeadsFigures(TopRows rows, size_t place) {
-  const RowReading& head = rows[place];
-  for (size_t column = 0; column < head.cells.size(); ++column) {
-    if (Unpadded(head.cells[column]).empty() || IsFigure(head.cells[column])) continue;
-    bool figures = false;
-    for (const RowReading& row : rows.subspan(place + 1)) {
-      if (column >= row.cells.size() || Unpadded(row.cells[column]).empty()) continue;
-      figures = row.delimiter == head.delimiter && IsFigure(row.cells[column]);
-      if (!figures) break;
-    }
-    if (figures) return true;
-  }
-  return false;
+// Whether a blank row lies between the two.
+bool AreApart(TopRows rows, size_t upper, size_t lower) {
+  return std::ranges::any_of(rows.subspan(upper + 1, lower - upper), &RowReading::after_blank);
 }
 
-// Whether a row above this one, with no blank row between, is at least as full and is `alike`.
-template <typename Alike>
-bool ContinuesRows(TopRows rows, size_t place, const Alike& alike) {
-  for (size_t above = place; above > 0 && !rows[above].after_blank;) {
-    --above;
-    if (FilledCells(rows[above]) >= FilledCells(rows[place]) && alike(rows[above])) return true;
-  }
-  return false;
-}
-
-// In name,type and then A,customer the second row is no header. But one column has no shape to go
-// by, and a row of data hardly holds two of the names.
+// In name,type and then A,customer the second row is no header: one above it is just as full.
 void RefuseRowOfData(TopRows rows, size_t place, const RowFeed& feed) {
   const RowReading& row = rows[place];
-  const auto same_shape = [&](const RowReading& above) {
-    return above.delimiter == row.delimiter && above.cells.size() == row.cells.size() &&
-           above.spaced == row.spaced;
-  };
-  if (row.columns_held > 1 || FilledCells(row) == 1) return;
-  if (!ContinuesRows(rows, place, same_shape) || HeadsFigures(rows, place)) return;
-  feed.Refuse(row.line, fmt::format("{} is in a row that looks like data, not like a header; check "
-                                    "--key, or put a blank line between a title and the header",
-                                    Quoted(feed.column(kKeyRole))));
+  // One column has no shape to go by, and a row of data hardly holds two of the names.
+  if (FilledCells(row) == 1 || row.columns_held > 1) return;
+  const bool figures = std::ranges::any_of(row.cells, IsFigure);
+  for (size_t upper = 0; upper < place; ++upper) {
+    const RowReading& above = rows[upper];
+    if (above.delimiter != row.delimiter || above.cells.size() != row.cells.size() ||
+        above.spaced != row.spaced) {
+      continue;
+    }
+    // A header may leave out the name of an index.
+    if (FilledCells(above) + (IsFilled(above.cells[0]) ? 0 : 1) < FilledCells(row)) continue;
+    // But a label and its value, as in Year,2024, are as full as a header of two names.
+    const bool label =
+        UsedWidth(above) == 2 && (IsFigure(above.cells[1]) || AreApart(rows, upper, place));
+    if (label && !figures) continue;
+    feed.Refuse(row.line,
+                fmt::format("{} is in a row that looks like data under line {}, which holds {}; "
+                            "check --key, or give --header-line {} if this row is the header",
+                            Quoted(feed.column(kKeyRole)), above.line, ListOfNames(above.views()),
+                            row.line));
+  }
 }
 
-// Whether the row at `later`, which also holds the columns, shows the one at `first` to be a title.
-bool Supersedes(TopRows rows, size_t first, size_t later, const RowFeed& feed) {
+// The next row that holds the columns and does not just repeat the header, or else the end.
+size_t NextRival(TopRows rows, size_t header) {
+  const HeaderNames names(rows[header].cells);
+  size_t later = header + 1;
+  while (later < rows.size() && (rows[later].columns_held < rows[header].columns_held ||
+                                 names.Compare(rows[later].views()) != HeaderNames::Match::kNone)) {
+    ++later;
+  }
+  return later;
+}
+
+// As Customer,,Order, stands above Customer,Name,No,Date.
+bool HeadsGroups(const RowReading& upper, const RowReading& lower, const RowFeed& feed) {
+  if (upper.cells.size() != lower.cells.size()) return false;
+  const std::string key = FoldedName(feed.column(kKeyRole));
+  bool same_column = false;
+  bool fills_gap = false;
+  for (size_t column = 0; column < upper.cells.size(); ++column) {
+    const std::string name = FoldedName(upper.cells[column]);
+    same_column |= name == key && FoldedName(lower.cells[column]) == key;
+    fills_gap |= column > 0 && name.empty() && IsFilled(lower.cells[column]);
+  }
+  return same_column && fills_gap;
+}
+
+enum class TopRow : uint8_t { kHeader, kTitle, kEither };
+
+// What the row at `first` is, given that the one at `later` holds the columns too. It is the header
+// wherever the rows below fit it.
+TopRow JudgeTopRow(TopRows rows, size_t first, size_t later, const RowFeed& feed) {
   const RowReading& one = rows[first];
   const RowReading& other = rows[later];
-  if (HeaderNames(one.cells).Compare(other.views()) != HeaderNames::Match::kNone) return false;
-  // A header may leave a name out, as above an index, but then it has more than its first cell.
-  const bool lone_title = FilledCells(one) == 1 && !Unpadded(one.cells.front()).empty();
-  const bool same_shape = one.cells.size() == other.cells.size() && !lone_title;
-  const bool blank_between = rows[first + 1].after_blank || other.after_blank;
-  if (same_shape &&
-      (std::ranges::any_of(other.cells, IsFigure) || (!blank_between && later > first + 1))) {
-    return false;
+  const bool next = later == first + 1;
+  const bool apart = AreApart(rows, first, later);
+  const bool alike = one.delimiter == other.delimiter;
+  if (next && alike && HeadsGroups(one, other, feed)) return TopRow::kTitle;
+  const auto narrower = [&](const RowReading& row) { return UsedWidth(row) < UsedWidth(other); };
+  if (std::ranges::all_of(rows.subspan(first, later - first), narrower)) {
+    // One wide row among single cells is a key that holds a delimiter.
+    const bool wide_below = later + 1 < rows.size() ? rows[later + 1].cells.size() > 1 : next;
+    if (!alike && !wide_below) return TopRow::kHeader;
+    if (apart) return TopRow::kTitle;
+    if (UsedWidth(one) > 1) return alike ? TopRow::kHeader : TopRow::kEither;
+    // Below id, the line id;x may be a key as well as a header.
+    const bool exact = one.cells.front() == feed.column(kKeyRole);
+    return !alike && exact ? TopRow::kEither : TopRow::kTitle;
   }
-  const bool apart = same_shape
-                         ? other.after_blank
-                         : !ContinuesRows(rows, later, [](const RowReading&) { return true; });
-  // One wide row among single cells is a key that holds a delimiter.
-  const bool wide_below =
-      later + 1 < rows.size() ? rows[later + 1].cells.size() > 1 : later == first + 1;
-  const bool fuller = !same_shape && apart && wide_below && FilledCells(other) > FilledCells(one);
-  const bool better = HeadsFigures(rows, later) || fuller;
-  const bool only_titles_between =
-      std::ranges::all_of(rows.subspan(first + 1, later - first - 1),
-                          [](const RowReading& row) { return FilledCells(row) <= 1; });
-  if (better && apart && only_titles_between && FilledCells(other) > 1) return true;
-  const bool exact = std::ranges::count(one.cells, feed.column(kKeyRole)) > 0;
-  const bool as_likely = apart && (later == first + 1 || !exact);
-  if (!better && !as_likely) return false;
-  feed.Refuse(other.line,
-              fmt::format("this row and line {} both hold {}, so either could be the header; "
-                          "remove the title, or give the column a name that no other cell has",
-                          one.line, Quoted(feed.column(kKeyRole))));
+  const auto fits = [&](const RowReading& row) {
+    return row.delimiter == one.delimiter && row.cells.size() >= UsedWidth(one);
+  };
+  const bool stands_alone = UsedWidth(one) > 1 && (other.after_blank || !alike) &&
+                            std::ranges::none_of(rows.subspan(first + 1), fits);
+  return stands_alone ? TopRow::kEither : TopRow::kHeader;
 }
 
 }  // namespace
 
-const RowReading& ChooseHeader(TopRows rows, size_t first, const RowFeed& feed) {
-  size_t header = first;
-  for (size_t later = first + 1; later < rows.size(); ++later) {
-    if (rows[later].columns_held < rows[first].columns_held) continue;
-    if (HeadsFigures(rows, header)) break;
-    if (Supersedes(rows, header, later, feed)) header = later;
+const RowReading& ChooseHeader(TopRows rows, size_t first, RowFeed& feed) {
+  RefuseRowOfData(rows, first, feed);
+  const size_t later = NextRival(rows, first);
+  if (later == rows.size()) return rows[first];
+  const RowReading& one = rows[first];
+  const RowReading& other = rows[later];
+  const TopRow verdict = JudgeTopRow(rows, first, later, feed);
+  if (verdict == TopRow::kTitle) return ChooseHeader(rows, later, feed);
+  const std::string key = Quoted(feed.column(kKeyRole));
+  if (verdict == TopRow::kEither) {
+    feed.Refuse(other.line, fmt::format("this row and line {} both hold {}, so either could be the "
+                                        "header; choose with --header-line",
+                                        one.line, key));
   }
-  RefuseRowOfData(rows, header, feed);
-  return rows[header];
+  // Only where a header would stand if the first row were a title.
+  if (later == first + 1 || other.after_blank || UsedWidth(other) > UsedWidth(one)) {
+    feed.Warn(other.line, fmt::format("this row holds {} too, but is read as data under line {}; "
+                                      "--header-line says which is the header",
+                                      key, one.line));
+  }
+  return one;
 }
 
 void RefuseColumnNumber(const RowReading& first_row, const RowFeed& feed) {
@@ -125,8 +153,8 @@ void RefuseColumnNumber(const RowReading& first_row, const RowFeed& feed) {
       first_row.cells.size() > 1 && std::ranges::all_of(first_row.cells, may_be_place);
   if (HoldsColumn(first_row.views(), key) && (!may_be_place(key) || numbers_columns)) return;
   Fail(
-      "{}: --key {} as a column's number needs --no-header, and as a name a header with no title "
-      "above it; the first row holds {}",
+      "{}: --key {} as a column's number needs --no-header, and as a name --header-line; "
+      "the first row holds {}",
       feed.origin(), key, ListOfNames(first_row.views()));
 }
 

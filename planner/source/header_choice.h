@@ -1,35 +1,19 @@
 #pragma once
 
-// Tells a table's header from a title or a row of data that happens to hold the same names.
+// The header is the first row that holds the columns asked for. These are the exceptions: a title
+// that holds them too, and a row of data below a header that does not.
 
-#include <cstdint>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "planner/source/row_feed.h"
+#include "planner/source/row_reading.h"
 
 namespace ballast {
 
-// One way to read a row near the top of a table.
-struct RowReading {
-  char delimiter = ',';
-  std::vector<std::string> cells;
-  size_t start = 0;
-  size_t end = 0;
-  uint64_t line = 1;
-  size_t columns_held = 0;  // Of those asked for.
-  bool spaced = false;      // A space follows each delimiter.
-  bool after_blank = false;
-  bool stray_break = false;
-
-  std::vector<std::string_view> views() const { return {cells.begin(), cells.end()}; }
-};
-
 // `rows` are the top of a table without its blank rows, and `first` is the first of them that holds
-// every column asked for. Throws an Error where a wrong choice could lose rows.
-const RowReading& ChooseHeader(std::span<const RowReading> rows, size_t first, const RowFeed& feed);
+// every column asked for. Throws an Error where the table shows no way to choose, and warns where
+// the choice follows the rule but may be wrong.
+const RowReading& ChooseHeader(std::span<const RowReading> rows, size_t first, RowFeed& feed);
 
 // Throws an Error if --key is a number that may mean a column's place rather than its name, which
 // only the first row can show.

@@ -20,9 +20,8 @@ std::vector<std::string> FoldedNames(const Cells& cells) {
 
 }  // namespace
 
-HeaderNames::HeaderNames(const std::vector<std::string>& names) : folded_(FoldedNames(names)) {
-  if (names.empty()) return;
-  first_ = names.front();
+HeaderNames::HeaderNames(const std::vector<std::string>& names)
+    : folded_(FoldedNames(names)), names_(names) {
   const auto admit = [](std::array<bool, 256>& bytes, char c) {
     bytes[' '] = bytes[uint8_t(absl::ascii_tolower(c))] = true;
     bytes[uint8_t(absl::ascii_toupper(c))] = true;
@@ -39,9 +38,13 @@ HeaderNames::HeaderNames(const std::vector<std::string>& names) : folded_(Folded
 HeaderNames::Match HeaderNames::Compare(std::span<const std::string_view> cells) const {
   const auto may_be_name = [&](std::string_view cell) { return MayHold(Unpadded(cell)); };
   if (folded_.empty() || !std::ranges::all_of(cells, may_be_name)) return Match::kNone;
-  if (folded_.size() == 1 && cells.front() != first_) return Match::kNone;
+  if (folded_.size() == 1 && cells.front() != names_.front()) return Match::kNone;
   const std::vector<std::string> names = FoldedNames(cells);
-  if (names == folded_) return Match::kSame;
+  if (names == folded_) {
+    const bool same = std::ranges::equal(
+        cells.first(names.size()), std::span(names_).first(names.size()), {}, Unpadded, Unpadded);
+    return same ? Match::kSame : Match::kOtherCase;
+  }
   return std::ranges::is_permutation(names, folded_) ? Match::kReordered : Match::kNone;
 }
 

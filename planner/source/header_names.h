@@ -12,7 +12,7 @@ namespace ballast {
 // Knows a table's header when it comes again, as it does in files that were joined.
 class HeaderNames {
  public:
-  enum class Match : uint8_t { kNone, kSame, kReordered };
+  enum class Match : uint8_t { kNone, kSame, kOtherCase, kReordered };
 
   explicit HeaderNames(const std::vector<std::string>& names);
 
@@ -21,12 +21,12 @@ class HeaderNames {
     return cell.empty() || (starts_[uint8_t(cell.front())] && ends_[uint8_t(cell.back())]);
   }
 
-  // Case and padding do not count, unless there is only one name.
+  // Padding does not count. A header of one name only matches as it is written.
   Match Compare(std::span<const std::string_view> cells) const;
 
  private:
   std::vector<std::string> folded_;
-  std::string first_;
+  std::vector<std::string> names_;
   std::array<bool, 256> starts_{};
   std::array<bool, 256> ends_{};
 };

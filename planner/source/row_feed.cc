@@ -39,6 +39,10 @@ void RowFeed::RefuseLongRow(uint64_t line) const {
   Refuse(line, fmt::format("the row is longer than the limit of {} MiB", kMaxRowBytes / kMiB));
 }
 
+void RowFeed::Warn(uint64_t line, std::string_view text) {
+  facts_.warnings.push_back(fmt::format("{}{}{}: {}", origin_, before_line_, line, text));
+}
+
 void RowFeed::SkipOrRefuseKey(const Row& row) {
   const std::string_view key = row.values[kKeyRole];
   if (!key.empty()) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/limits.h"
 #include "planner/row_batch.h"
@@ -39,6 +40,7 @@ struct SourceFacts {
   bool integer_column = false;  // The keys come from an SQL column of integers.
   uint64_t skipped_rows = 0;
   pb::SourceStamp stamp;
+  std::vector<std::string> warnings;
 };
 
 // Checks the rows that a source reads, and passes them on in batches.
@@ -57,6 +59,7 @@ class RowFeed {
   const std::string& origin() const { return origin_; }
   [[noreturn]] void Refuse(uint64_t line, std::string_view cause) const;
   [[noreturn]] void RefuseLongRow(uint64_t line) const;
+  void Warn(uint64_t line, std::string_view text);
 
   void ExpectDecimalCommas() { weights_.ExpectDecimalCommas(); }
   // For a source that gives weights without a column for them.

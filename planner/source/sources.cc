@@ -18,9 +18,19 @@ pb::Selection::Format FormatOf(const pb::Selection& selection, std::string_view 
   if (extension == ".csv") return pb::Selection::FORMAT_CSV;
   if (extension == ".tsv" || extension == ".tab") return pb::Selection::FORMAT_TSV;
   if (extension == ".jsonl" || extension == ".ndjson") return pb::Selection::FORMAT_JSONL;
-  const bool table =
-      !selection.key().empty() || selection.no_header() || !selection.delimiter().empty();
+  const bool table = !selection.key().empty() || selection.no_header() ||
+                     selection.header_line() > 0 || !selection.delimiter().empty();
   return table ? pb::Selection::FORMAT_CSV : pb::Selection::FORMAT_LINES;
+}
+
+void CheckHeaderLine(const pb::Selection& selection) {
+  if (selection.header_line() == 0) return;
+  if (selection.no_header()) Fail("--header-line cannot go with --no-header");
+  const pb::Selection::Format format = FormatOf(selection, selection.path());
+  if (!selection.files().empty() || !selection.db().empty() ||
+      (format != pb::Selection::FORMAT_CSV && format != pb::Selection::FORMAT_TSV)) {
+    Fail("--header-line needs a source that is read as CSV or TSV");
+  }
 }
 
 void ReadPath(const std::string& path, RowFeed& feed) {
@@ -66,6 +76,7 @@ bool HasSource(const pb::Selection& selection) {
 
 void ReadSource(RowFeed& feed) {
   const pb::Selection& selection = feed.job().selection();
+  CheckHeaderLine(selection);
   if (!selection.files().empty()) return ReadFileTree(feed);
   if (!selection.db().empty()) return ReadDatabase(feed);
   if (!selection.select().empty()) return ReadSelector(feed);

@@ -14,7 +14,16 @@
 namespace ballast {
 namespace {
 
-// What spreadsheets, psql and Markdown write below a table. `width` is the table's.
+// As psql and sqlcmd write it.
+bool IsRowCount(std::string_view text) {
+  if (!text.starts_with('(')) return false;
+  const std::string_view words =
+      text.substr(std::min(text.find_first_not_of("0123456789", 1), text.size()));
+  return words == " row)" || words == " rows)" || words == " row affected)" ||
+         words == " rows affected)" || words == " row(s) affected)";
+}
+
+// What spreadsheets, databases and Markdown write below a table. `width` is the table's.
 inline bool IsFooter(std::string_view key, size_t width) {
   const auto spells = [&](const char* word) {
     return absl::EqualsIgnoreCase({key.data(), key.size()}, word);
@@ -24,7 +33,7 @@ inline bool IsFooter(std::string_view key, size_t width) {
     case 'L':
       return width > 1 && (spells("total") || spells("grand total"));
     case ')':
-      return key == "(1 row)" || (key.starts_with('(') && key.ends_with(" rows)"));
+      return IsRowCount(key);
     case '`':
       return key == "```";
     default:
@@ -44,6 +53,7 @@ class TableReader {
             JsonLabels(std::vector<std::string_view>(layout_.names.begin(), layout_.names.end()))) {
     splitter_.ExpectWidth(layout_.width);
     if (layout_.spaced) splitter_.ExpectSpaceAfterDelimiter();
+    if (layout_.ruled) splitter_.ExpectPadding();
     if (layout_.delimiter == ';') feed.ExpectDecimalCommas();
     if (feed.form() == RowForm::kText) feed.facts().header = layout_.header;
     for (size_t role = 0; role < kRoles; ++role) {
@@ -101,6 +111,9 @@ class TableReader {
 
   void AddRow(bool starts_file) {
     const std::span<const std::string_view> cells = splitter_.cells();
+    if (layout_.ruled) [[unlikely]] {
+      if (cells.size() == 1 && IsRowCount(cells.front())) return;
+    }
     if (cells.size() != layout_.width || cells.size() < needed_) [[unlikely]] {
       if (splitter_.blank()) return;
       CheckUnevenRow();
@@ -123,15 +136,21 @@ class TableReader {
   bool RepeatsHeader(bool starts_file) const {
     const HeaderNames::Match match = header_.Compare(splitter_.cells());
     if (match == HeaderNames::Match::kNone) return false;
-    const auto refuse = [&](std::string_view doubt) {
-      feed_.Refuse(row_.line, fmt::format("the header comes again, {}", doubt));
-    };
-    if (match == HeaderNames::Match::kReordered) refuse("with its columns in another order");
-    if (starts_file) return true;
-    if (layout_.width == 1)
-      refuse("or a key is spelt like it; remove the row or rename the column");
-    if (layout_.titled) refuse("so a title above it would run as a key; remove both");
-    return true;
+    if (starts_file && match != HeaderNames::Match::kReordered) return true;
+    if (match == HeaderNames::Match::kSame && layout_.width > 1) {
+      if (!layout_.titled) return true;
+      feed_.Refuse(row_.line,
+                   "the header comes again, so a title above it would run as a key; remove both");
+    }
+    if (feed_.job().selection().header_line() > 0) return false;
+    const std::string_view how = match == HeaderNames::Match::kReordered
+                                     ? " with its columns in another order"
+                                 : match == HeaderNames::Match::kOtherCase ? " in another case"
+                                                                           : "";
+    feed_.Refuse(row_.line,
+                 fmt::format("the header comes again{}, or this row is spelt like it; remove the "
+                             "row, or give --header-line {} to read it as data",
+                             how, layout_.header_line));
   }
 
   // Spreadsheets drop empty cells from the end of a row, or add some. But a value beyond the header
@@ -157,7 +176,7 @@ class TableReader {
       feed_.Refuse(
           row_.line,
           fmt::format("the row has {} cells but the header {}; put a cell that holds {} in "
-                      "quotes, or set --delimiter",
+                      "quotes, or set --delimiter or --header-line",
                       cells.size(), layout_.width, Quoted({&layout_.delimiter, 1})));
     }
   }

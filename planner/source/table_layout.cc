@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "planner/source/cell_splitter.h"
 #include "planner/source/columns.h"
+#include "planner/source/delimiter_choice.h"
 #include "planner/source/header_choice.h"
 
 namespace ballast {
@@ -17,12 +18,12 @@ constexpr size_t kSampledRows = 20;
 // Reads the top of a table in several ways, keeping all of it in one block.
 class TableTop {
  public:
-  TableTop(TextInput& input, char usual, const RowFeed& feed)
+  TableTop(TextInput& input, char usual, RowFeed& feed)
       : input_(input), feed_(feed), text_(input.Next(0, 1)), usual_(usual) {
     const std::string& given = feed.job().selection().delimiter();
     if (!given.empty()) usual_ = given.front();
     delimiters_ = {usual_};
-    for (const char other : {'\t', ';', '|', ','}) {
+    for (const char other : kKnownDelimiters) {
       if (given.empty() && other != usual_) delimiters_.push_back(other);
     }
     for (size_t role = 0; role < kRoles; ++role) {
@@ -43,10 +44,25 @@ class TableTop {
     if (!found) return LayoutUnder(*std::ranges::max_element(rows, {}, Merit));
     const size_t first = rows.size() - 1;
     TakeRowsBelow(rows);
-    const RowReading& header = ChooseHeader(rows, first, feed_);
-    TableLayout layout = LayoutUnder(header);
-    layout.titled = &header != &rows.front();
-    return layout;
+    return LayoutUnder(ChooseHeader(rows, first, feed_));
+  }
+
+  std::optional<TableLayout> WithHeaderOn(uint64_t wanted_line) {
+    size_t place = 0;
+    if (!SkipBlankRows(place)) return std::nullopt;
+    uint64_t line = LineOf(place);
+    while (line < wanted_line) {
+      const size_t from = place;
+      place = text_.find(input_.line_end(), place) + 1;
+      if (!SkipBlankRows(place)) break;
+      line += LinesIn(from, place);
+    }
+    if (line != wanted_line) {
+      feed_.Refuse(wanted_line, "--header-line names a line that is blank or past the end");
+    }
+    RowReading header = BestReading(place);
+    header.line = line;
+    return LayoutUnder(header);
   }
 
   std::optional<TableLayout> WithoutHeader() {
@@ -79,7 +95,7 @@ class TableTop {
       if (std::string_view rest = text_.substr(place); DropSeam(rest))
         place = text_.size() - rest.size();
       const size_t end = text_.find(input_.line_end(), place) + 1;
-      if (text_.find_first_not_of(" \t\r\n,;|", place) < end) return true;
+      if (text_.substr(0, end).find_first_not_of(" \t\r\n,;|", place) < end) return true;
       place = end;
     }
     if (!input_.done() && !sampling_)
@@ -107,12 +123,22 @@ class TableTop {
     return row;
   }
 
+  // The same, but a delimiter that is only a guess must leave quoted cells whole.
+  RowReading TryReading(size_t place, char delimiter) {
+    const bool sure = delimiters_.size() == 1 || (delimiter == '\t' && usual_ == '\t');
+    if (sure || !CutsQuotedCell(text_.substr(place), delimiter, input_.line_end())) {
+      return Read(place, delimiter);
+    }
+    return {.delimiter = delimiter, .start = place, .end = place};
+  }
+
   RowReading BestReading(size_t place) {
     RowReading best{.delimiter = usual_, .start = place};
     for (const char delimiter : delimiters_) {
-      RowReading row = Read(place, delimiter);
+      RowReading row = TryReading(place, delimiter);
       const std::vector<std::string_view> names = row.views();
       for (const std::string& name : wanted_) row.columns_held += HoldsColumn(names, name) ? 1 : 0;
+      if (delimiter == shown_ && row.cells.size() > 1) return row;
       if (Merit(row) > Merit(best)) best = std::move(row);
     }
     return best;
@@ -134,7 +160,7 @@ class TableTop {
   // As far as they are in memory. A row of one cell has not shown the delimiter.
   void TakeRowsBelow(std::vector<RowReading>& rows) {
     sampling_ = true;
-    if (rows.back().cells.size() > 1) delimiters_ = {rows.back().delimiter};
+    if (rows.back().cells.size() > 1) shown_ = rows.back().delimiter;
     for (size_t taken = 0; taken < kMaxTitleRows && !rows.back().cells.empty(); ++taken) {
       size_t place = rows.back().end;
       if (!TakeRow(place, rows)) return;
@@ -151,39 +177,63 @@ class TableTop {
     return true;
   }
 
-  TableLayout LayoutUnder(const RowReading& row) const {
+  TableLayout LayoutUnder(const RowReading& row) {
     if (row.cells.empty()) feed_.Refuse(row.line, "a quote in the header is not closed");
     if (row.stray_break) input_.RefuseStrayBreak(row.line, kQuoteTheCell);
     if (feed_.column(kKeyRole).empty()) {
       Fail("{} is a table, so --key must name one of its columns: {}", feed_.origin(),
            ListOfNames(row.views()));
     }
-    return {.delimiter = row.delimiter,
-            .spaced = row.spaced,
-            .names = row.cells,
-            .columns = FindColumns(row.views(), feed_),
-            .width = row.cells.size(),
-            .header = std::string(text_.substr(row.start, row.end - row.start)),
-            .rest = text_.substr(row.end),
-            .line = LineOf(row.end)};
+    TableLayout layout{.delimiter = row.delimiter,
+                       .spaced = row.spaced,
+                       .names = row.cells,
+                       .columns = FindColumns(row.views(), feed_),
+                       .width = row.cells.size(),
+                       .header = std::string(text_.substr(row.start, row.end - row.start)),
+                       .header_line = row.line};
+    size_t place = 0;
+    layout.titled = SkipBlankRows(place) && place < row.start;
+    if (layout.titled) {
+      feed_.Warn(row.line, "this is the header, so the rows above it are left out");
+    }
+    place = row.end;
+    layout.ruled = SkipRule(place, row.delimiter);
+    layout.rest = text_.substr(place);
+    layout.line = LineOf(place);
+    return layout;
   }
 
-  // The one that parts each of the first rows. The comma comes last, as it may be a decimal mark.
+  // Markdown, psql and sqlcmd draw a line below the header.
+  bool SkipRule(size_t& place, char delimiter) {
+    if (place == text_.size()) Extend();
+    const std::string_view rest = text_.substr(place);
+    const std::string_view line = rest.substr(0, rest.find(input_.line_end()) + 1);
+    if (line.find_first_not_of(std::string("-+:| \r\n") + delimiter) != std::string::npos ||
+        line.find("--") == std::string::npos) {
+      return false;
+    }
+    feed_.Warn(LineOf(place),
+               "the line of dashes is left out, as are the spaces around cells; if it is a row, "
+               "put its key in quotes");
+    place += line.size();
+    return true;
+  }
+
+  // One that parts each of the first rows.
   char SteadyDelimiter(size_t first) {
-    std::vector<char> candidates = delimiters_;
-    std::ranges::stable_partition(candidates, [](char one) { return one != ','; });
-    if (usual_ == '\t') return usual_;
-    for (const char delimiter : candidates) {
-      size_t place = first;
+    if (usual_ == '\t' || delimiters_.size() == 1) return usual_;
+    std::vector<std::vector<RowReading>> fits;
+    for (const char delimiter : kKnownDelimiters) {
+      std::vector<RowReading> rows;
       bool steady = true;
-      for (size_t rows = 0; steady && rows < kSampledRows && SkipBlankRows(place); ++rows) {
-        const RowReading row = Read(place, delimiter);
+      for (size_t place = first; steady && rows.size() < kSampledRows && SkipBlankRows(place);) {
+        const RowReading& row = rows.emplace_back(TryReading(place, delimiter));
         steady = row.cells.size() > 1;
         place = row.end;
       }
-      if (steady) return delimiter;
+      if (steady) fits.push_back(std::move(rows));
     }
-    return BestReading(first).delimiter;
+    return fits.empty() ? BestReading(first).delimiter : ChooseDelimiter(std::move(fits), feed_);
   }
 
   size_t NumberedColumn(ColumnRole role) const {
@@ -204,19 +254,22 @@ class TableTop {
   uint64_t LineOf(size_t place) const { return 1 + LinesIn(0, place); }
 
   TextInput& input_;
-  const RowFeed& feed_;
+  RowFeed& feed_;
   std::string_view text_;
   char usual_;
   std::vector<char> delimiters_;
   std::vector<std::string> wanted_;
-  bool sampling_ = false;  // No more input is read.
+  std::optional<char> shown_;  // By the first row that holds the columns.
+  bool sampling_ = false;      // No more input is read.
 };
 
 }  // namespace
 
-std::optional<TableLayout> FindTableLayout(TextInput& input, char usual, const RowFeed& feed) {
+std::optional<TableLayout> FindTableLayout(TextInput& input, char usual, RowFeed& feed) {
   TableTop top(input, usual, feed);
-  return feed.job().selection().no_header() ? top.WithoutHeader() : top.WithHeader();
+  const pb::Selection& selection = feed.job().selection();
+  if (selection.header_line() > 0) return top.WithHeaderOn(selection.header_line());
+  return selection.no_header() ? top.WithoutHeader() : top.WithHeader();
 }
 
 }  // namespace ballast

@@ -19,9 +19,11 @@ struct TableLayout {
   PerRole<size_t> columns{};       // From 0, or kNoColumn.
   size_t width = 0;                // The cells of the header, or else of the first row.
   std::string header;              // Its text, with its line end.
-  bool titled = false;             // Text stands above it.
-  std::string_view rest;           // Of the input's latest block: the rows start here,
-  uint64_t line = 1;               // on this line.
+  uint64_t header_line = 0;
+  bool titled = false;    // Text stands above it.
+  bool ruled = false;     // A line of dashes stands below it, so the cells are padded.
+  std::string_view rest;  // Of the input's latest block: the rows start here,
+  uint64_t line = 1;      // on this line.
 };
 
 // For TextInput::RefuseStrayBreak.
@@ -29,6 +31,6 @@ inline constexpr std::string_view kQuoteTheCell = "put the cell in quotes";
 
 // Reads up to the first row. Empty if the input holds nothing but blank rows. `usual` is the
 // delimiter to take where the table shows none.
-std::optional<TableLayout> FindTableLayout(TextInput& input, char usual, const RowFeed& feed);
+std::optional<TableLayout> FindTableLayout(TextInput& input, char usual, RowFeed& feed);
 
 }  // namespace ballast

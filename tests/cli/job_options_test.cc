@@ -74,6 +74,7 @@ TEST(Verbs, NoTwoOptionsOfAVerbShareANameOrLetter) {
 TEST(JobOptions, FillTheJob) {
   const pb::Job job = JobFrom({{"key", {"customer"}},
                                {"delimiter", {"tab"}},
+                               {"header-line", {"3"}},
                                {"packets", {"8"}},
                                {"tolerance", {"0%"}},
                                {"timeout", {"2m"}},
@@ -86,6 +87,7 @@ TEST(JobOptions, FillTheJob) {
   EXPECT_EQ(job.selection().path(), "in.csv");
   EXPECT_EQ(job.selection().key(), "customer");
   EXPECT_EQ(job.selection().delimiter(), "\t");
+  EXPECT_EQ(job.selection().header_line(), 3);
   EXPECT_EQ(job.packing().packets(), 8);
   EXPECT_TRUE(job.packing().has_tolerance_percent());
   EXPECT_EQ(job.execution().timeout_ms(), 120'000);
@@ -109,6 +111,7 @@ TEST(JobOptions, BadValuesNameTheirOption) {
   for (const auto& entry : std::multimap<std::string, std::string>{{"jobs", "0"},
                                                                    {"retries", "1001"},
                                                                    {"format", "xls"},
+                                                                   {"header-line", "0"},
                                                                    {"delimiter", ";;"},
                                                                    {"delimiter", "\""},
                                                                    {"key", ""},

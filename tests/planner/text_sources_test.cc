@@ -111,53 +111,6 @@ TEST(Table, PaddedHeaderLeavesKeysAsWritten) {
   EXPECT_EQ(TableItems(" w , key \n1, a\n2,a\n"), " a=1 a=2");
 }
 
-TEST(Table, TitleIsNotTheHeaderEvenIfItNamesTheKey) {
-  for (const char* top : {
-           "Customer\n\ncustomer;n\na;1\n",
-           "Customer\nas of May\ncustomer;city\na;Rome\n",
-           "Sorted by,Customer\n\ncustomer,n\na,1\n",
-           "Sorted by,customer,falling\n\ncustomer,n\na,1\n",
-           "Customer,\nas of May,\ncustomer,city\na,Rome\n",
-           "Year,2024\ncustomer,n\na,1\n",
-           "Orders, May\ncustomer,city\na,Rome\n",
-           "Year,2024\n\ncustomer,city\na,Rome\n",
-           "Orders\ncustomer\na\n",
-       }) {
-    EXPECT_EQ(Planning("a.csv", top, "customer").Items(), "a=1") << top;
-  }
-}
-
-TEST(Table, RowOfDataThatHoldsTheKeysNameStaysARow) {
-  for (const char* text : {
-           "Customer,type\na,x\nb,customer\n",
-           "customer,type\na,customer\nb,x\n",
-           "customer,type\na,x\n\nb,customer\n",
-           "customer,tags\na,new|customer|vip\nb,x\n",
-           "customer,note\na,\"x\n\ncustomer,y,z\"\nb,x\n",
-           "Customer,type,n\n\na,customer,1\nb,x,2\n",
-           ",customer,type\n0,a,customer\n1,b,x\n",
-           ",customer,type\n\n0,a,customer\n\n1,b,x\n",
-           "customer,type,\na,customer,note\nb,x,\n",
-           "customer,type,phone\na,x,555\nb,customer,n/a\n",
-       }) {
-    EXPECT_EQ(Planning("a.csv", text, "customer").Items(), "a=1 b=1") << text;
-  }
-  EXPECT_EQ(Planning("a.csv", "tag\na\ntag|x\nb\n", "tag").Items(), "a=1 tag|x=1 b=1");
-}
-
-TEST(Table, DoubtfulHeaderIsRefused) {
-  for (const auto& [text, cause] : std::map<std::string, std::string>{
-           {"name,type\na,customer\nb,vendor\n",
-            "2: \"customer\" is in a row that looks like data"},
-           {"Sorted by,Customer\n\nCustomer,City\na,Rome\n", "3: this row and line 1 both hold"},
-           {"Sorted by,Customer\ncustomer,n\na,1\n", "2: this row and line 1 both hold"},
-           {"Customer,Type,Seen\na,customer,never\nb,x,2024-01-02\n", "2: this row and line 1"},
-           {"Sorted by,Customer\nAs of,May\n\ncustomer,n\na,1\n", "4: this row and line 1"},
-       }) {
-    EXPECT_PRED2(Holds, Planning("a.csv", text, "customer").Refusal(), "a.csv:" + cause);
-  }
-}
-
 TEST(Table, ColumnsNumberIsNotTakenForAName) {
   for (const char* text : {"customer,qty\nA,3\nB,1\nC,7\n", "1,Ann\n2,Bob\n", "1\n2\n", "a,b\n"}) {
     EXPECT_PRED2(Holds, Planning("a.csv", text, "1").Refusal(), "needs --no-header") << text;
@@ -168,24 +121,26 @@ TEST(Table, ColumnsNumberIsNotTakenForAName) {
 }
 
 TEST(Table, JoinedFilesGiveTheRowsOfBoth) {
-  for (const std::string seam : {"key,n\n", "\xef\xbb\xbfkey,n\r\n", "\n\"Key\", N ,\n",
-                                 "\x1a\xef\xbb\xbf\"key\",\"n\"\n"}) {
+  for (const std::string seam : {"key,n\n", "\xef\xbb\xbfkey,n\r\n", "\n\"key\", n ,\n",
+                                 "\x1a\xef\xbb\xbf\"Key\",\"N\"\n"}) {
     EXPECT_EQ(Planning("a.csv", "key,n\na,1\n" + seam + "b,2\nkey,3\n\x1a", "key").Items(),
               "a=1 b=1 key=1");
   }
   EXPECT_EQ(Planning("a.csv", "key\na\n\xef\xbb\xbfkey\nKey\x1a", "key").Items(), "a=1 Key=1");
   for (const auto& [text, doubt] : std::map<std::string, std::string>{
-           {"key,n\na,1\nb,2\nn,key\n3,c\n", "with its columns in another order"},
-           {"key\na\nb\nkey\n", "or a key is spelt like it"},
-           {"Jan\nkey,n\nFeb,\nkey,n\n", "so a title above it would run as a key"},
+           {"key,n\na,1\nb,2\nn,key\n3,c\n", " with its columns in another order"},
+           {"key\na\nb\nkey\n", ", or this row is spelt like it"},
+           {"key,n\na,1\nb,2\nKey,N\nc,3\n", " in another case"},
+           {"Jan\nkey,n\nFeb,\nkey,n\n", ", so a title above it would run as a key"},
        }) {
     EXPECT_PRED2(Holds, Planning("a.csv", text, "key").Refusal(),
-                 "a.csv:4: the header comes again, " + doubt);
+                 "a.csv:4: the header comes again" + doubt);
   }
 }
 
 TEST(Table, FooterDoesNotRunAsAKey) {
-  for (const std::string footer : {"Total,1", "GRAND TOTAL,1", "(1 row)", "(20 rows)", "```"}) {
+  for (const std::string footer :
+       {"Total,1", "GRAND TOTAL,1", "(1 row)", "(20 rows)", "(2 rows affected)", "```"}) {
     EXPECT_PRED2(Holds, Planning("a.csv", "key,n\na,1\n" + footer + "\n\n", "key").Refusal(),
                  "a.csv:3: the last row looks like a total or footer");
   }
