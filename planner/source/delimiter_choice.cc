@@ -78,7 +78,7 @@ char ChooseDelimiter(std::vector<SampledRows> fits, const RowFeed& feed) {
   if (delimiter(fits.front()) == '\t') return '\t';
   if (fits.size() > 1 && delimiter(fits.back()) == ',') {
     const SampledRows& other = fits.front();
-    const bool prose = delimiter(other) == ';' && width(other) >= width(fits.back());
+    const bool prose = width(other) >= width(fits.back());
     if (CommasAreText(other, prose)) fits.pop_back();
   }
   if (!std::ranges::all_of(fits, HasUnevenRows)) std::erase_if(fits, HasUnevenRows);

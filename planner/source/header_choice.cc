@@ -30,9 +30,16 @@ bool IsFigure(std::string_view cell) {
          cell.find_first_not_of("0123456789 +-.,:/'%") == std::string::npos;
 }
 
+bool HasFigure(const RowReading& row) { return std::ranges::any_of(row.cells, IsFigure); }
+
 // Whether a blank row lies between the two.
 bool AreApart(TopRows rows, size_t upper, size_t lower) {
   return std::ranges::any_of(rows.subspan(upper + 1, lower - upper), &RowReading::after_blank);
+}
+
+// It holds no figure itself, and the next row does.
+bool HeadsFigures(TopRows rows, size_t place) {
+  return place + 1 < rows.size() && !HasFigure(rows[place]) && HasFigure(rows[place + 1]);
 }
 
 // In name,type and then A,customer the second row is no header: one above it is just as full.
@@ -40,7 +47,8 @@ void RefuseRowOfData(TopRows rows, size_t place, const RowFeed& feed) {
   const RowReading& row = rows[place];
   // One column has no shape to go by, and a row of data hardly holds two of the names.
   if (FilledCells(row) == 1 || row.columns_held > 1) return;
-  const bool figures = std::ranges::any_of(row.cells, IsFigure);
+  // A title may be as full as the header.
+  if (HeadsFigures(rows, place) && (row.after_blank || place == 1)) return;
   for (size_t upper = 0; upper < place; ++upper) {
     const RowReading& above = rows[upper];
     if (above.delimiter != row.delimiter || above.cells.size() != row.cells.size() ||
@@ -49,10 +57,10 @@ void RefuseRowOfData(TopRows rows, size_t place, const RowFeed& feed) {
     }
     // A header may leave out the name of an index.
     if (FilledCells(above) + (IsFilled(above.cells[0]) ? 0 : 1) < FilledCells(row)) continue;
-    // But a label and its value, as in Year,2024, are as full as a header of two names.
-    const bool label =
-        UsedWidth(above) == 2 && (IsFigure(above.cells[1]) || AreApart(rows, upper, place));
-    if (label && !figures) continue;
+    // So may a label and its value, as in Year,2024.
+    const int signs = int{IsFigure(above.cells[1])} + int{AreApart(rows, upper, place)} +
+                      int{HeadsFigures(rows, place)};
+    if (UsedWidth(above) == 2 && signs > int{HasFigure(row)}) continue;
     feed.Refuse(row.line,
                 fmt::format("{} is in a row that looks like data under line {}, which holds {}; "
                             "check --key, or give --header-line {} if this row is the header",
@@ -84,6 +92,22 @@ bool HeadsGroups(const RowReading& upper, const RowReading& lower, const RowFeed
     fills_gap |= column > 0 && name.empty() && IsFilled(lower.cells[column]);
   }
   return same_column && fills_gap;
+}
+
+// Where a header would stand if the first row were a title.
+bool StandsLikeAHeader(TopRows rows, size_t first, size_t later) {
+  return later == first + 1 || rows[later].after_blank ||
+         UsedWidth(rows[later]) > UsedWidth(rows[first]);
+}
+
+// Its place alone is not enough, since the first row of data stands there too.
+bool LooksLikeAHeader(TopRows rows, size_t first, size_t later, const RowFeed& feed) {
+  const auto spells_key = [&](size_t place) {
+    return std::ranges::count(rows[place].cells, feed.column(kKeyRole)) > 0;
+  };
+  const bool set_off = rows[later].after_blank || UsedWidth(rows[later]) > UsedWidth(rows[first]);
+  return HeadsFigures(rows, later) && StandsLikeAHeader(rows, first, later) &&
+         (set_off || (spells_key(later) && !spells_key(first)));
 }
 
 enum class TopRow : uint8_t { kHeader, kTitle, kEither };
@@ -119,21 +143,21 @@ TopRow JudgeTopRow(TopRows rows, size_t first, size_t later, const RowFeed& feed
 }  // namespace
 
 const RowReading& ChooseHeader(TopRows rows, size_t first, RowFeed& feed) {
-  RefuseRowOfData(rows, first, feed);
   const size_t later = NextRival(rows, first);
-  if (later == rows.size()) return rows[first];
-  const RowReading& one = rows[first];
-  const RowReading& other = rows[later];
-  const TopRow verdict = JudgeTopRow(rows, first, later, feed);
+  const bool has_rival = later < rows.size();
+  const TopRow verdict = has_rival ? JudgeTopRow(rows, first, later, feed) : TopRow::kHeader;
   if (verdict == TopRow::kTitle) return ChooseHeader(rows, later, feed);
+  RefuseRowOfData(rows, first, feed);
+  const RowReading& one = rows[first];
+  if (!has_rival) return one;
+  const RowReading& other = rows[later];
   const std::string key = Quoted(feed.column(kKeyRole));
-  if (verdict == TopRow::kEither) {
+  if (verdict == TopRow::kEither || LooksLikeAHeader(rows, first, later, feed)) {
     feed.Refuse(other.line, fmt::format("this row and line {} both hold {}, so either could be the "
                                         "header; choose with --header-line",
                                         one.line, key));
   }
-  // Only where a header would stand if the first row were a title.
-  if (later == first + 1 || other.after_blank || UsedWidth(other) > UsedWidth(one)) {
+  if (StandsLikeAHeader(rows, first, later)) {
     feed.Warn(other.line, fmt::format("this row holds {} too, but is read as data under line {}; "
                                       "--header-line says which is the header",
                                       key, one.line));

@@ -209,7 +209,8 @@ class TableTop {
     const std::string_view rest = text_.substr(place);
     const std::string_view line = rest.substr(0, rest.find(input_.line_end()) + 1);
     if (line.find_first_not_of(std::string("-+:| \r\n") + delimiter) != std::string::npos ||
-        line.find("--") == std::string::npos) {
+        std::ranges::count(line, '-') < 2 ||
+        (line.find("--") == std::string::npos && line.find(':') == std::string::npos)) {
       return false;
     }
     feed_.Warn(LineOf(place),

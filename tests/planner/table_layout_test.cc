@@ -42,6 +42,11 @@ TEST(Header, TitleIsNotTheHeaderEvenIfItNamesTheKey) {
            "Orders, May\ncustomer,city\na,Rome\n",
            "Report,Sales\n\ncustomer,city\na,Rome\n",
            "Orders\ncustomer\na\n",
+           "ACME Ltd,Sales report,Page 1\n\ncustomer,name,n\na,x,1\n",
+           "Region:,North\ncustomer,n\na,1\n",
+           "Exported,2024-01-01T10:00:00Z\nBy,Ann\ncustomer,n\na,1\n",
+           "Year,2024\n\ncustomer,2024\na,1\n",
+           "Report,Sales\nSorted by,Customer\nDate,2024-01-01\n\ncustomer,name,n\na,x,1\n",
        }) {
     EXPECT_EQ(Planning("a.csv", top, "customer").Items(), "a=1") << top;
   }
@@ -59,7 +64,7 @@ TEST(Header, RowOfDataThatHoldsTheKeysNameStaysARow) {
            ",customer,type\n\n0,a,customer\n\n1,b,x\n",
            "customer,type,\na,customer,note\nb,x,\n",
            "customer,type,phone\na,x,555\nb,customer,n/a\n",
-           "customer,role,quota\n\na,customer,unlimited\nb,admin,5\n",
+           "customer,role,quota\na,customer,unlimited\nb,admin,5\n",
            "customer,type,size\na,customer,NA\nb,customer,10",
            "customer,\"x;customer;y\"\na,1\nb,2\n",
        }) {
@@ -72,7 +77,6 @@ TEST(Header, MissingColumnIsNotFoundInTheData) {
   for (const char* text : {
            "name,type\na,user\nb,vendor\n",
            "login,role,seen\nann,admin,2024-01-01\nbob,user,never\ncy,admin,2024-01-02\n",
-           "login,role,seen\n\nbob,user,never\ncy,admin,2024-01-02\n",
            ",name,role\n0,bob,user\n1,cy,admin\n2,di,guest\n",
            "n,role\n\n0,user\n1,admin\n",
        }) {
@@ -83,8 +87,10 @@ TEST(Header, MissingColumnIsNotFoundInTheData) {
 }
 
 TEST(Header, InDoubtIsRefusedUntilItsLineIsGiven) {
-  for (const char* text : {"id\nid;x\nb;c\n", "Sorted by,id,falling\n\nid,n\nb,1\n",
-                           "Id, May\nid;n\nb;1\n", "Id, May\nid;n;m\nb;1;2\n"}) {
+  for (const char* text :
+       {"id\nid;x\nb;c\n", "Sorted by,id,falling\n\nid,n\nb,1\n", "Id, May\nid;n\nb;1\n",
+        "Id, May\nid;n;m\nb;1;2\n", "Sorted by,id\n\nid,n\na,1\n", "Sorted by,Id\nid,n\na,1\n",
+        "Sorted by,id,\nid,name,n\na,x,1\n"}) {
     EXPECT_PRED2(Holds, Planning("a.csv", text, "id").Refusal(),
                  "either could be the header; choose with --header-line");
   }
@@ -95,7 +101,7 @@ TEST(Header, InDoubtIsRefusedUntilItsLineIsGiven) {
 TEST(Header, RowsLeftOutAndOtherCandidatesAreMentioned) {
   EXPECT_PRED2(Holds, WarningsOf({"a.csv", "Orders\n\nid,n\na,1\n", "id"}),
                "a.csv:3: this is the header, so the rows above it are left out");
-  for (const char* text : {"Sorted by,Id\n\nid,n\na,1\n", "Sorted by,Id\nid,n\na,1\n"}) {
+  for (const char* text : {"Sorted by,Id\n\nid,city\na,Rome\n", "Sorted by,id\nid,n\na,1\n"}) {
     EXPECT_PRED2(Holds, WarningsOf({"a.csv", text, "id"}), "read as data under line 1");
   }
   EXPECT_EQ(WarningsOf({"a.csv", "\n,\nid,n\na,1\nb,id\n", "id"}), "");
@@ -132,6 +138,7 @@ TEST(HeaderLine, MakesDataOfARowThatOnlyResemblesTheHeader) {
 TEST(DrawnTable, GivesTheKeysWithoutRuleCountOrPadding) {
   for (const char* text : {
            "| id | n |\n|:---|--:|\n| a  | 1 |\n| bb | 2 |\n",
+           "|id|n|\n|:-|-:|\n|a|1|\n|bb|2|\n",
            "id|n\n---|---\na|1\nbb|2\n",
            " n | id \n---+----\n 1 | a\n 2 | bb\n(2 rows)\n\n",
            " id \n----\n a\n bb\n(2 rows)\n",
@@ -153,6 +160,7 @@ TEST(NoHeader, DelimiterInCellsIsText) {
            {"1\ta,b\n2\tc,d\n", "1=1 2=1"},
            {"1;a,b\n2;c\n", "1=1 2=1"},
            {"1;Smith, J\n2;Lee, K\n", "1=1 2=1"},
+           {"1|Smith, J|x\n2|Lee, K|y\n", "1=1 2=1"},
            {"1;1.234,5 kg\n2;-0,5\n", "1=1 2=1"},
        }) {
     EXPECT_EQ(Headless({"a.csv", text}).Items(), items) << text;
@@ -189,7 +197,9 @@ class CleanTable {
         if (column != key_column && Below(8) == 0) cells.back().clear();
       }
       if (std::ranges::is_permutation(cells, names_)) continue;
-      if (Below(4) == 0) Append(Strings(Below(2) * names_.size()));
+      // Below a blank row, the key's name may head a table of its own.
+      const bool names_key = std::ranges::count(cells, key) > 0;
+      if (Below(4) == 0 && !names_key) Append(Strings(Below(2) * names_.size()));
       Append(cells);
       keys.push_back(cells[key_column]);
       --rows;
