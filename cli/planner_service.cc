@@ -138,7 +138,7 @@ void PlannerService::TakeFile(const Path& file, const JobShelf::Entry& entry) {
                         absl::Now());
   Store(entry.name, job);
   job.file = file;
-  if (job.refusal != Refusal::kNone) job.try_at = absl::InfinitePast();  // It may have been mended.
+  if (job.refused) job.try_at = absl::InfinitePast();  // It may have been mended.
   Log(fmt::format("{} is next due{}", entry.name, TriggerWords(entry.trigger)));
 }
 
@@ -148,8 +148,7 @@ void PlannerService::Advance(const std::string& name, Job& job) {
   }
   const bool may_start = signals_ == 0 && !job.child && !job.file.empty();
   const Agenda::Events events = events_[job.agenda.bookmark().on_event()];
-  if (may_start && job.refusal != Refusal::kNone &&
-      job.agenda.GivesWay(events, absl::Now(), job.refusal == Refusal::kWithRun)) {
+  if (may_start && job.refused && job.agenda.GivesWay(events, absl::Now())) {
     Log(fmt::format("{} gives up its start for {}: the next is due", name,
                     job.agenda.bookmark().open()));
     ++job.given_up;
@@ -171,7 +170,7 @@ void PlannerService::Start(const std::string& name, Job& job) {
   // The process that an earlier planner started may still be at work, and holds this.
   const auto lock = TryLock(LocalState(StateFolder(arguments_)).FileOfName(name, ".started"));
   job.under_way = true;
-  job.refusal = Refusal::kNone;
+  job.refused = false;
   if (!lock) return;
   const std::string& key = job.agenda.bookmark().open();
   std::vector<std::string> words = site_.Options();
@@ -188,13 +187,11 @@ void PlannerService::Conclude(const std::string& name, Job& job, ExitCode code) 
     const auto run = site_.FindOnce(OnceKey(name, job.agenda.bookmark().open()));
     if (code == ExitCode::kUnfinished) ended = run && AtRest(run->state()) && signals_ == 0;
     if (run && AwaitsFile(*run)) ended = false;
-    if (WasRefusedBeforeItsRun(code, run)) {
-      job.refusal = run ? Refusal::kWithRun : Refusal::kWithoutRun;
-    }
+    job.refused = WasRefusedBeforeItsRun(code, run);
   }
   job.child.reset();
   job.under_way = false;
-  if (job.refusal != Refusal::kNone) {
+  if (job.refused) {
     Log(fmt::format("{} was refused", name));
     ++job.ends[ResultWord(ExitCode::kBadInput)];
     TryLater(name, job, absl::FromChrono(kMaxRefusalBackOff));
@@ -217,7 +214,7 @@ void PlannerService::TryLater(const std::string& name, Job& job, absl::Duration 
 
 void PlannerService::Close(Job& job) {
   job.agenda.Close();
-  job.refusal = Refusal::kNone;
+  job.refused = false;
   job.back_off = {};
   job.try_at = absl::InfinitePast();
 }

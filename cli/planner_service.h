@@ -28,9 +28,6 @@ class PlannerService {
   MetricSheet Metrics();
 
  private:
-  // How the last try of an open start was refused.
-  enum class Refusal { kNone, kWithoutRun, kWithRun };
-
   struct Job {
     explicit Job(const pb::Bookmark& bookmark)
         : agenda(bookmark), stored(bookmark.SerializeAsString()) {}
@@ -39,7 +36,7 @@ class PlannerService {
     Path file;           // Empty while it has none that can be read.
     std::optional<Child> child;
     bool under_way = false;  // The open start has a process.
-    Refusal refusal = Refusal::kNone;
+    bool refused = false;    // Its last try was.
     absl::Time try_at = absl::InfinitePast();
     absl::Duration back_off;
     std::map<std::string, uint64_t> ends;  // By result.

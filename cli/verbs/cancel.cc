@@ -2,6 +2,7 @@
 #include "cli/stored_run.h"
 #include "client/console.h"
 #include "client/run_text.h"
+#include "common/chain_run.h"
 #include "common/ledger.h"
 
 namespace ballast {
@@ -11,7 +12,9 @@ ExitCode CancelRun(const Arguments& arguments) {
   StoredRun stored(arguments, StoredRun::Use::kChange);
   const pb::RunStatus before = stored.run().status();
   // What is in doubt may still be running on a worker that comes back.
-  if (before.state() == pb::RUN_DONE || before.state() == pb::RUN_FAILED) {
+  // The planner service may be trying a chain's refused step again.
+  const bool has_failed = before.state() == pb::RUN_FAILED && !IsChain(stored.run().definition());
+  if (before.state() == pb::RUN_DONE || has_failed) {
     Console().Say(RunLabel(before) + " has already ended");
     return ExitCode::kDone;
   }

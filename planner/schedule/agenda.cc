@@ -44,8 +44,8 @@ absl::Time Agenda::NextDue(Events events) const {
   return event == nullptr ? next_time_ : std::min(next_time_, event->time);
 }
 
-bool Agenda::GivesWay(Events events, absl::Time now, bool has_run) const {
-  if (bookmark_.open().starts_with(kStartOfEventKey) && !has_run) return false;
+bool Agenda::GivesWay(Events events, absl::Time now) const {
+  if (bookmark_.open().starts_with(kStartOfEventKey)) return false;
   return NextEvent(events) != nullptr || next_time_ <= now;
 }
 

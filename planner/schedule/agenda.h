@@ -40,8 +40,8 @@ class Agenda {
   void Close() { bookmark_.clear_open(); }
 
   // Whether the open start, which was refused, is to be given up because the next one is due. An
-  // event is owed a run of its own, so its start holds out unless it `has_run`.
-  bool GivesWay(Events events, absl::Time now, bool has_run) const;
+  // event is owed a run of its own, so its start holds out.
+  bool GivesWay(Events events, absl::Time now) const;
 
  private:
   const HeardEvent* NextEvent(Events events) const;

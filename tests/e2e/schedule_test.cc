@@ -231,6 +231,24 @@ TEST_P(Recurring, RefusedStepIsTriedAgainAndThoseThatRanAreNot) {
   EXPECT_EQ(box.Read("log"), "a\nb\n");
 }
 
+TEST_P(Recurring, CancelEndsTheTriesOfALaterStepAndTheNextEventHasItsTurn) {
+  box.Write("night.toml", R"(
+      on-event = "go"
+      step.a = {select = "echo a", command = "./note {}"}
+      step.b = {select = "cat second", command = "./note {}", after = "a"})");
+  Process planner = box.Start({"planner", "."});
+  box.Run({"event", "go"});
+  box.Run({"event", "go"});
+  planner.WaitForErr("night goes on in 2s");
+  EXPECT_EQ(box.Read("log"), "a\n");
+  EXPECT_EQ(box.Run({"cancel", "night"}).code, 0);
+  WaitForNotes(2);
+  box.Write("second", "b\n");
+  planner.WaitForErr("night ended: done");
+  Stop(planner);
+  EXPECT_EQ(box.Read("log"), "a\na\nb\n");
+}
+
 TEST_P(Recurring, RunThatFailedOrThatNoWorkerCanStartIsNotTriedAgain) {
   box.Write("failing.toml", "on-event = 'go'\nstep.a = {command = 'false'}");
   box.Write("absent.toml", "on-event = 'go'\nselect = 'echo a'\ncommand = './absent {}'");

@@ -103,18 +103,16 @@ TEST(Agenda, RefusedStartOfAScheduleGivesWayToTheNext) {
   Agenda agenda({});
   agenda.SetTrigger(TriggerOf("0 2 * * *"), {}, InBerlin(5, 1), InBerlin(5, 1));
   agenda.OpenIfDue({}, InBerlin(5, 1, 2));
-  EXPECT_FALSE(agenda.GivesWay({}, InBerlin(5, 2, 1, 59), false));
-  EXPECT_TRUE(agenda.GivesWay({}, InBerlin(5, 2, 2), false));
+  EXPECT_FALSE(agenda.GivesWay({}, InBerlin(5, 2, 1, 59)));
+  EXPECT_TRUE(agenda.GivesWay({}, InBerlin(5, 2, 2)));
 }
 
-TEST(Agenda, RefusedStartOfAnEventGivesWayOnlyOnceItHasARun) {
+TEST(Agenda, RefusedStartOfAnEventHoldsOut) {
   const std::vector<HeardEvent> events = {{1, InBerlin(5, 2)}, {2, InBerlin(5, 3)}};
   Agenda agenda({});
   agenda.SetTrigger(TriggerOf("", "go"), {}, InBerlin(5, 1), InBerlin(5, 1));
   agenda.OpenIfDue(events, InBerlin(5, 4));
-  EXPECT_FALSE(agenda.GivesWay(events, InBerlin(5, 4), false));
-  EXPECT_TRUE(agenda.GivesWay(events, InBerlin(5, 4), true));
-  EXPECT_FALSE(agenda.GivesWay(std::span(events).first(1), InBerlin(5, 4), true));
+  EXPECT_FALSE(agenda.GivesWay(events, InBerlin(5, 4)));
 }
 
 TEST(Schedule, RefusesWhatCannotFire) {
