@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/command_template.h"
 
@@ -20,12 +21,25 @@ bool HasAnyOf(std::string_view text, std::string_view letters) {
   return text.find_first_of(letters) != std::string::npos;
 }
 
-// ssh need not come first: `timeout 60 ssh ...`. It takes options after its destination too.
-std::span<const std::string> RemoteWords(std::span<const std::string> words) {
-  size_t place = 0;
-  for (; place < words.size() && !NamesProgram(words[place], "ssh"); ++place) {
-    if (NamesProgram(words[place], "rsync")) return {};  // In `rsync -e ssh` the rest is rsync's.
+// The place of the ssh that is started, as in `timeout 60 ssh ...`, or else the end.
+size_t PlaceOfSsh(std::span<const std::string> words) {
+  constexpr std::array kStarters = {"chronic", "doas",    "env",     "flock", "ionice",  "nice",
+                                    "nohup",   "runuser", "setsid",  "ssh",   "sshpass", "stdbuf",
+                                    "sudo",    "time",    "timeout", "xargs"};
+  const auto is_first = [&](const char* name) { return NamesProgram(words.front(), name); };
+  if (words.empty() || std::ranges::none_of(kStarters, is_first)) return words.size();
+  bool after_rsync = false;
+  for (size_t place = 0; place < words.size(); ++place) {
+    const bool is_rsyncs = after_rsync && words[place - 1].starts_with('-');  // As in -e ssh.
+    if (NamesProgram(words[place], "ssh") && !is_rsyncs) return place;
+    after_rsync |= NamesProgram(words[place], "rsync");
   }
+  return words.size();
+}
+
+// ssh takes options after its destination too.
+std::span<const std::string> RemoteWords(std::span<const std::string> words) {
+  size_t place = PlaceOfSsh(words);
   bool has_destination = false;
   bool takes_options = true;
   for (++place; place < words.size(); ++place) {
@@ -43,9 +57,17 @@ std::span<const std::string> RemoteWords(std::span<const std::string> words) {
 // Whether the script may hand its words to a further shell, for which its quotes are gone.
 bool StartsAnotherShell(const std::string& script) {
   const std::vector<std::string> words = absl::StrSplit(script, absl::ByAnyChar(" \t\n;&|()'\""));
-  return std::ranges::any_of(words, [](const std::string& word) {
-    return NamesProgram(word, "ssh") || word == "eval" || RunsScripts(word);
-  });
+  const bool has_script_option = std::ranges::any_of(
+      words, [](const std::string& word) { return word.starts_with('-') && HasAnyOf(word, "c"); });
+  for (size_t place = 0; place < words.size(); ++place) {
+    const std::string& word = words[place];
+    if (NamesProgram(word, "ssh") || word == "eval" || word == "watch") return true;
+    if (word.starts_with('$') && has_script_option) return true;
+    const std::string next = place + 1 < words.size() ? words[place + 1] : "";
+    const bool runs_file = !has_script_option && !next.empty() && !next.starts_with('-');
+    if (RunsScripts(word) && !runs_file) return true;
+  }
+  return false;
 }
 
 // For the shells that people log in with: # ~ and zsh's = mean something only where a word or a

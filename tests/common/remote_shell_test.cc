@@ -21,6 +21,7 @@ TEST(RemoteShell, ReadsTheWordsAfterTheDestination) {
                                                    {"ssh", "-oBatchMode=no", "h", "p", "-i", "%"},
                                                    {"ssh", "--", "h", "-i", "%"},
                                                    {"sshpass", "-e", "ssh", "h", "--", "p %"},
+                                                   {"sudo", "-u", "rsync", "ssh", "h", "p", "%"},
                                                    {"ssh", "h", "rsync", "%", "there"}}) {
     EXPECT_TRUE(IsChangedIn(words, "a b")) << testing::PrintToString(words);
   }
@@ -28,6 +29,9 @@ TEST(RemoteShell, ReadsTheWordsAfterTheDestination) {
                                                    {"ssh", "h", "-i", "%", "uptime"},
                                                    {"./report", "%", "ssh", "h", "p"},
                                                    {"rsync", "-e", "ssh", "%", "h:in/%"},
+                                                   {"sudo", "rsync", "-e", "ssh", "%", "h:in/%"},
+                                                   {"grep", "ssh", "log", "%"},
+                                                   {"ssh", "h", "bash bill.sh '%'"},
                                                    {"ssh-keygen", "a", "%"},
                                                    {"ssh", "-p"}}) {
     EXPECT_FALSE(IsChangedIn(words, "a b")) << testing::PrintToString(words);
@@ -53,7 +57,8 @@ TEST(RemoteShell, QuotesProtectAValueFromOneShell) {
   EXPECT_FALSE(IsChangedIn({"ssh", "h", "p \"%\""}, "it's a;b"));
   EXPECT_TRUE(IsChangedIn({"ssh", "h", "p \"%\""}, "$b"));
   for (const char* script : {"p '%' %", "p 'x'%", R"(p \'%\')", R"(p "'" % "'")", "sh -c 'p %'",
-                             "ssh next p '%'", "eval p '%'", "p \"$(q %)\"", "p <<E\n'%'\nE"}) {
+                             "$SHELL -c 'p %'", "watch p '%'", "echo '%' | sh", "ssh next p '%'",
+                             "eval p '%'", "p \"$(q %)\"", "p <<E\n'%'\nE"}) {
     EXPECT_TRUE(IsChangedIn({"ssh", "h", script}, "a b")) << script;
   }
 }
