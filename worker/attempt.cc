@@ -135,6 +135,7 @@ void Attempt::RunStretches(bool keep_units) {
   for (size_t start = 0, end = 1; start < items_.size(); ++end) {
     if (keep_units) reach = std::max<size_t>(reach, last_places[UnitOf(items_[end - 1])]);
     if (end < items_.size() && (end <= reach || items_[end] == items_[end - 1] + 1)) continue;
+    if (start > 0) RenewDeadline();
     RunHalving(Items(items_).subspan(start, end - start));
     start = end;
   }
@@ -200,11 +201,14 @@ void Attempt::RunHalving(Items items) {
       std::ranges::stable_partition(items, [&](uint32_t item) { return UnitOf(item) < middle; });
   for (const Items half : {items.first(items.size() - second.size()), items.last(second.size())}) {
     errors_.Clear();
-    if (isolate && deadline_ != Instant::max()) {
-      deadline_ = Clock::now() + std::chrono::milliseconds(execution_->timeout_ms());
-    }
+    if (isolate) RenewDeadline();
     RunHalving(half);
   }
+}
+
+void Attempt::RenewDeadline() {
+  if (deadline_ == Instant::max()) return;
+  deadline_ = Clock::now() + std::chrono::milliseconds(execution_->timeout_ms());
 }
 
 Verdict Attempt::MakeCall(Items items) {

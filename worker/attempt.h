@@ -36,6 +36,7 @@ class Attempt {
   void RunStretches(bool keep_units);
   void RunBulks();
   void RunHalving(Items items);
+  void RenewDeadline();
   Verdict MakeCall(Items items);
   void Record(Items items, Verdict verdict);
   void NoteOutput(Items items, uint64_t bytes, bool whole);
