@@ -112,12 +112,21 @@ bool IsUnixConnection(ino_t inode) {
          (own.has_name || own.peer == 0 || AskAboutUnixSocket(own.peer).has_name);
 }
 
+// As `sleep` and a waiting shell do, which hold whatever sockets they have inherited.
+bool OnlyWaitsForTimeOrChild(const Path& facts) {
+  std::string place;
+  std::ifstream(facts / "wchan") >> place;
+  std::error_code gone;
+  const bool one_thread = hard_link_count(facts / "task", gone) == 3;
+  return one_thread && (place.ends_with("nanosleep") || place == "do_wait");
+}
+
 }  // namespace
 
 bool HasConnection(pid_t pid) {
   const Path facts = Path("/proc") / std::to_string(pid);
   const SocketInodes sockets = SocketsIn(facts / "fd");
-  if (sockets.empty()) return false;
+  if (sockets.empty() || OnlyWaitsForTimeOrChild(facts)) return false;
   const auto lists_one = [&](const char* table) { return ListsConnection(facts / table, sockets); };
   return std::ranges::any_of(sockets, IsUnixConnection) ||
          std::ranges::any_of(std::array{"net/tcp", "net/tcp6", "net/udp", "net/udp6"}, lists_one);

@@ -102,6 +102,18 @@ TEST(Leftovers, ADaemonIsNeitherAwaitedNorKilled) {
   }
 }
 
+TEST(Leftovers, ASleeperThatInheritedASocketIsIdle) {
+  const Sandbox box;
+  box.Write("leave.py", R"(
+import socket, subprocess
+own = socket.socket(type=socket.SOCK_DGRAM)
+own.bind(("127.0.0.1", 0))
+own.connect(own.getsockname())
+subprocess.Popen("sleep 600; true", shell=True, pass_fds=[own.fileno()]))");
+  const Exit exit = box.Run({"run", "-", "--", "python3", "leave.py"}, "a\n");
+  EXPECT_EQ(exit.code, 0) << exit;
+}
+
 TEST(Leftovers, AChildThatWritesAFileNowAndThenIsNotIdle) {
   const Sandbox box;
   const std::string drip = "for n in 1 2 3 4 5 6; do sleep 0.3; echo $n >>f; done &";
