@@ -1,11 +1,13 @@
 #include "cli/init.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "common/error.h"
+#include "common/file.h"
 
 namespace ballast {
 namespace {
@@ -13,18 +15,27 @@ namespace {
 constexpr int kSignalExitBase = 128;
 
 [[noreturn]] void ServeAsInit(pid_t child, const sigset_t& awaited) {
-  // So that a signal to the group reaches the child once. A session's leader cannot leave.
-  setpgid(0, 0);
-  for (siginfo_t info{};;) {
-    const int signal = sigwaitinfo(&awaited, &info);
-    const bool typed = signal == SIGINT && info.si_code == SI_KERNEL;  // The child has had it.
-    if (signal > 0 && signal != SIGCHLD && !typed) kill(child, signal);
+  setpgid(0, 0);  // In the child's group, it would make a signal to that group count twice.
+  while (true) {
+    const int signal = sigwaitinfo(&awaited, nullptr);
+    if (signal > 0 && signal != SIGCHLD) kill(child, signal);
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended != child) continue;
       _exit(WIFEXITED(status) ? WEXITSTATUS(status) : kSignalExitBase + WTERMSIG(status));
     }
   }
+}
+
+// A group's leader cannot leave it, so the child does, and takes the terminal along.
+void LeaveGroupOfInit() {
+  const Descriptor terminal(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const bool in_front = terminal && tcgetpgrp(terminal.get()) == getpgrp();
+  setpgid(0, 0);
+  std::signal(SIGTSTP, SIG_IGN);  // No shell would wake it.
+  const auto before = std::signal(SIGTTOU, SIG_IGN);
+  if (in_front) tcsetpgrp(terminal.get(), getpid());
+  std::signal(SIGTTOU, before);
 }
 
 }  // namespace
@@ -37,9 +48,11 @@ void SettleSignals() {
   for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, signal);
   if (getpid() == 1) {
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    const bool leads_group = getpgrp() == 1;
     const pid_t child = fork();
     if (child < 0) FailWithErrno("cannot start a process");
     if (child > 0) ServeAsInit(child, signals);
+    if (leads_group) LeaveGroupOfInit();
   }
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <sstream>
 
@@ -206,11 +208,13 @@ class Follower {
   std::map<std::string, std::string> unable_workers_;
 };
 
-// As /dev/stdout does. The file behind it may be open for appending.
-bool NamesADescriptor(const Path& path) {
-  const std::string name = path.lexically_normal();
-  return name.starts_with("/dev/std") || name.starts_with("/dev/fd/") ||
-         name.starts_with("/proc/self/fd/");
+// As /dev/stdout is under >>. Replacing it would lose what it holds.
+bool IsBeingAppendedTo(const Path& path) {
+  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int stream) {
+    std::error_code other;
+    return (fcntl(stream, F_GETFL) & O_APPEND) != 0 &&
+           equivalent(path, Path("/proc/self/fd") / std::to_string(stream), other);
+  });
 }
 
 bool IsMountPoint(const Path& path) {
@@ -229,7 +233,7 @@ FollowEnd Follow(Client& client, Console& console, const pb::Run& run,
 Path CheckedOutputFile(const Path& path, std::string_view option) {
   std::error_code error;
   if (path.empty()) Fail("{} is empty", option);
-  if (exists(path, error) && (!is_regular_file(path, error) || NamesADescriptor(path))) {
+  if (exists(path, error) && !is_regular_file(path, error)) {
     Fail("{} {} is not a regular file: redirect standard output instead", option,
          Quoted(path.native()));
   }
@@ -238,6 +242,9 @@ Path CheckedOutputFile(const Path& path, std::string_view option) {
   // A link to a file that is yet to be made.
   if (is_symlink(file, error))
     return CheckedOutputFile(file.parent_path() / read_symlink(file), option);
+  if (IsBeingAppendedTo(file)) {
+    Fail("{} {} would replace the file that >> appends to", option, Quoted(path.native()));
+  }
   if (IsMountPoint(file)) {
     Fail("{} {} is mounted on its own, so it cannot be replaced: mount its folder instead", option,
          Quoted(path.native()));

@@ -47,6 +47,13 @@ TEST_F(InNamespace, SigtermToTheFirstProcessCountsOnce) {
   EXPECT_EQ(exit.out, "1\n");
 }
 
+TEST_F(InNamespace, TheFirstProcessSharesNoGroupWithTheRun) {
+  box.Script("work", "cut -d' ' -f5 /proc/1/stat /proc/$PPID/stat | sort -u | wc -l");
+  for (const std::string leader : {"", "setsid "}) {
+    EXPECT_EQ(box.Shell("echo a | " + Isolated(leader + "ballast run - -- ./work")).out, "2\n");
+  }
+}
+
 TEST_F(InNamespace, AnOutputFileThatIsMountedIsRefusedBeforeAnythingRuns) {
   box.Write("out", "old");
   box.Script("job", "mount --bind out out; echo a | ballast run - -o out -- touch ran");
@@ -77,7 +84,8 @@ TEST(Surroundings, ALimitOnFileSizeIsNoDeath) {
 TEST(Surroundings, OutputThroughDevStdoutDoesNotReplaceTheFileBehindIt) {
   const Sandbox box;
   box.Write("log", "old\n");
-  const Exit exit = box.Shell("echo a | ballast run - -o /dev/stdout -- cat >>log");
+  const Exit exit =
+      box.Shell("ln -s /dev/stdout link; echo a | ballast run - -o link -- cat >>log");
   EXPECT_EQ(exit.code, 2) << exit;
   EXPECT_EQ(box.Read("log"), "old\n");
 }
