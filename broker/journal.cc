@@ -83,11 +83,12 @@ Journal::Journal(const std::string& path, bool read_only)
   for (const RunId run : RunIds(runs)) piece_files_.Hold(run);
 }
 
-// The tables go in with the first commit. Until then there is nothing to lose, so nothing is
-// synced.
+// The tables go in with the first commit. Until then there is nothing to roll back, but the header
+// must be synced: SQLite throws away the log of a database that is empty.
 void Journal::Create() {
   database_.Execute(
-      "pragma synchronous = off; pragma auto_vacuum = incremental; pragma journal_mode = wal");
+      "pragma journal_mode = memory; pragma synchronous = off; pragma auto_vacuum = incremental; "
+      "pragma synchronous = full; pragma journal_mode = wal");
   id_ = RandomId();
   writes_.emplace_back([this] {
     database_.Execute(kTablesOfFormat1);
