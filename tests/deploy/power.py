@@ -59,11 +59,12 @@ def unmount():
 
 def cut_power(process, starts):
     wait_until(lambda: len(started()) >= starts)
+    # First, since ext4 may report success for a sync that the shutdown overtakes.
+    process.kill()
+    process.wait()
     folder = os.open("disk", os.O_RDONLY)
     fcntl.ioctl(folder, SHUT_DOWN, struct.pack("I", WITHOUT_FLUSHING))
     os.close(folder)
-    process.kill()
-    process.wait()
     unmount()
     mount()
 
