@@ -24,9 +24,4 @@ struct FollowEnd {
 FollowEnd Follow(Client& client, Console& console, const pb::Run& run,
                  const FollowOptions& options);
 
-// The absolute name of the file that `option` gives. Throws an Error unless it can be written.
-Path CheckedOutputFile(const Path& path, std::string_view option = "--output");
-
-inline constexpr mode_t kOutputFileMode = 0666;
-
 }  // namespace ballast

@@ -4,7 +4,7 @@
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "cli/verb.h"
-#include "client/follower.h"
+#include "client/output_file.h"
 #include "client/run_reader.h"
 #include "common/chain_run.h"
 #include "common/file.h"

@@ -7,6 +7,7 @@
 #include "cli/outbox.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
+#include "client/output_file.h"
 #include "client/run_text.h"
 #include "common/chain_run.h"
 #include "common/limits.h"

@@ -8,6 +8,7 @@
 #include "cli/outbox.h"
 #include "cli/place.h"
 #include "cli/site.h"
+#include "client/output_file.h"
 #include "client/publisher.h"
 #include "client/run_text.h"
 #include "common/text.h"
