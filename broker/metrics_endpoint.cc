@@ -105,7 +105,11 @@ MetricsEndpoint::MetricsEndpoint(const std::string& address, std::function<Metri
 // An Exposer takes two seconds to destroy, which the end of a service need not wait for.
 MetricsEndpoint::~MetricsEndpoint() {
   metrics_->Close();
-  std::thread([exposer = std::move(exposer_)] {}).detach();
+  // The pages outlive it, or their last release would be where ThreadSanitizer cannot see it.
+  std::thread([exposer = std::move(exposer_), metrics = std::move(metrics_),
+               health = std::move(health_)]() mutable {
+    exposer.reset();
+  }).detach();
 }
 
 }  // namespace ballast
