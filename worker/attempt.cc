@@ -128,8 +128,8 @@ void Attempt::RunRanges() {
 // A call does not reach over an item that is not granted, such as one that is done already: a range
 // would run it again, and ordered output would have no place for its own.
 void Attempt::RunStretches(bool keep_units) {
-  std::vector<uint32_t> last_places(states_.size());
-  for (uint32_t place = 0; place < items_.size(); ++place)
+  std::vector<uint32_t> last_places(keep_units ? states_.size() : 0);
+  for (uint32_t place = 0; keep_units && place < items_.size(); ++place)
     last_places[UnitOf(items_[place])] = place;
   size_t reach = 0;
   for (size_t start = 0, end = 1; start < items_.size(); ++end) {

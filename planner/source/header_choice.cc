@@ -94,10 +94,9 @@ bool HeadsGroups(const RowReading& upper, const RowReading& lower, const RowFeed
   return same_column && fills_gap;
 }
 
-// Where a header would stand if the first row were a title.
-bool StandsLikeAHeader(TopRows rows, size_t first, size_t later) {
-  return later == first + 1 || rows[later].after_blank ||
-         UsedWidth(rows[later]) > UsedWidth(rows[first]);
+// As a header would be from a title.
+bool IsSetOff(TopRows rows, size_t first, size_t later) {
+  return rows[later].after_blank || UsedWidth(rows[later]) > UsedWidth(rows[first]);
 }
 
 // Its place alone is not enough, since the first row of data stands there too.
@@ -105,9 +104,8 @@ bool LooksLikeAHeader(TopRows rows, size_t first, size_t later, const RowFeed& f
   const auto spells_key = [&](size_t place) {
     return std::ranges::count(rows[place].cells, feed.column(kKeyRole)) > 0;
   };
-  const bool set_off = rows[later].after_blank || UsedWidth(rows[later]) > UsedWidth(rows[first]);
-  return HeadsFigures(rows, later) && StandsLikeAHeader(rows, first, later) &&
-         (set_off || (spells_key(later) && !spells_key(first)));
+  const bool alone_spells_key = later == first + 1 && spells_key(later) && !spells_key(first);
+  return HeadsFigures(rows, later) && (IsSetOff(rows, first, later) || alone_spells_key);
 }
 
 enum class TopRow : uint8_t { kHeader, kTitle, kEither };
@@ -157,7 +155,8 @@ const RowReading& ChooseHeader(TopRows rows, size_t first, RowFeed& feed) {
                                         "header; choose with --header-line",
                                         one.line, key));
   }
-  if (StandsLikeAHeader(rows, first, later)) {
+  // Only where a header would stand if the first row were a title.
+  if (later == first + 1 || IsSetOff(rows, first, later)) {
     feed.Warn(other.line, fmt::format("this row holds {} too, but is read as data under line {}; "
                                       "--header-line says which is the header",
                                       key, one.line));
