@@ -32,13 +32,13 @@ void Backlog::Rebuild(const Ledger& ledger) {
 
 void Backlog::Requeue(const Ledger& ledger, PacketIndex index, WorkerId last, Instant now) {
   if (!ledger.IsWaiting(index)) return;
-  const uint32_t setbacks = ledger.Setbacks(index);
+  const uint32_t retries = ledger.FailureRetries(index) + ledger.LossRetries(index);
   if (ledger.Attempts(index) == 0) {
     cursor_ = std::min(cursor_, Raw(index));
-  } else if (setbacks == 0) {
+  } else if (!ledger.IsRetrying(index)) {
     Enqueue(ledger, index, last);
   } else {
-    const Duration pause = kFirstBackOff * (1 << std::min(setbacks - 1, 20U));
+    const Duration pause = kFirstBackOff * (1 << std::min(retries - 1, 20U));
     backing_off_.emplace(now + std::min<Duration>(pause, kMaxBackOff), std::pair(index, last));
   }
 }
@@ -47,7 +47,7 @@ void Backlog::Requeue(const Ledger& ledger, PacketIndex index, WorkerId last, In
 // every packet that it held alone would be slow for nothing.
 void Backlog::Enqueue(const Ledger& ledger, PacketIndex index, WorkerId last) {
   const size_t losses = ledger.LostLeases(index).size();
-  const bool suspect = losses > 1 || (losses == 1 && ledger.Setbacks(index) > 0);
+  const bool suspect = losses > 1 || (losses == 1 && ledger.IsRetrying(index));
   (suspect ? suspects_ : retries_[last]).push_back(index);
 }
 
@@ -79,6 +79,19 @@ std::optional<PacketIndex> Backlog::TakeRetry(const Ledger& ledger, WorkerId unl
     }
   }
   return std::nullopt;
+}
+
+// Steps of the golden ratio keep any few places in a row far apart.
+PacketIndex Backlog::TakeProbe(const Ledger& ledger) {
+  constexpr uint32_t kGoldenShare = 0x9e3779b9;  // Of 2^32.
+  const uint32_t share = ++probes_ * kGoldenShare;
+  const uint32_t span = cursor_ < ledger.packets() ? ledger.packets() - cursor_ : ledger.packets();
+  const uint64_t start = ledger.packets() - span + (uint64_t{share} * span >> 32);
+  for (uint64_t step = 0;; ++step) {
+    Check(step < ledger.packets());
+    const auto index = PacketIndex((start + step) % ledger.packets());
+    if (ledger.IsWaiting(index) && !ledger.IsRetrying(index)) return index;
+  }
 }
 
 std::optional<PacketIndex> Backlog::TakeSuspect(const Ledger& ledger) {

@@ -27,12 +27,16 @@ class Backlog {
   std::optional<PacketIndex> TakeRetry(const Ledger& ledger, WorkerId unless_last);
   // A packet that may have killed its worker, and so must run alone.
   std::optional<PacketIndex> TakeSuspect(const Ledger& ledger);
+  // A packet from the next of many places that are spread over the plan, and not one that is being
+  // retried. There must be one.
+  PacketIndex TakeProbe(const Ledger& ledger);
 
   bool BacksOff() const { return !backing_off_.empty(); }
 
  private:
   void Enqueue(const Ledger& ledger, PacketIndex index, WorkerId last);
 
+  uint32_t probes_ = 0;
   uint32_t cursor_ = 0;  // No fresh packet lies before it.
   std::multimap<Instant, std::pair<PacketIndex, WorkerId>> backing_off_;
   std::map<WorkerId, std::deque<PacketIndex>> retries_;

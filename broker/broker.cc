@@ -14,7 +14,7 @@ Broker::Broker(Journal& journal, BrokerOptions options, Now now)
       epoch_(journal.NextEpoch()),
       scheduler_(options.lease),
       runs_(journal, scheduler_, observer_, std::move(options.free_space)),
-      requests_(journal, scheduler_, runs_),
+      requests_(journal, scheduler_, runs_, glimpses_),
       chunks_(journal) {
   runs_.Commit(now);
   for (const RunId id : journal.LiveRuns()) runs_.Load(id, now);
@@ -101,13 +101,16 @@ void Broker::OnReport(const std::string& route, pb::Report& report, Now now) {
   if (report.has_hello() || report.heartbeat() || report.goodbye() || !report.runs().empty()) {
     to_answer_.insert(id);
   }
-  StorePieces(id, report);
+  TakeOutput(id, report);
   scheduler_.OnReport(id, report, now.steady);
 }
 
-void Broker::StorePieces(WorkerId worker, pb::Report& report) {
+void Broker::TakeOutput(WorkerId worker, pb::Report& report) {
   for (pb::RunReport& part : *report.mutable_runs()) {
     const LiveRun* run = scheduler_.Find(RunId{part.run()});
+    for (pb::Glimpse& glimpse : *part.mutable_glimpses()) {
+      glimpses_.Add(RunId{part.run()}, std::move(glimpse));
+    }
     for (pb::Piece& piece : *part.mutable_pieces()) {
       const LeaseId lease_id{piece.lease()};
       const Ledger::Lease* lease = run != nullptr ? run->ledger.Find(lease_id) : nullptr;
@@ -143,6 +146,7 @@ Instant Broker::EndTurn(Now now, const Send& send) {
   });
   runs_.ReadDrafts(now);
   journal_.Tidy();
+  glimpses_.Expire(now.steady);
   for (const RunId id : runs_.Retire()) chunks_.Forget(id);
   return std::min(wake, reply_due);
 }
@@ -195,6 +199,10 @@ void Broker::SendOrders(WorkerId worker, std::map<RunId, Effects::SeatOrders>& r
       grant.set_attempt(deal.attempt);
       grant.set_payload(packet.payload());
       if (!deal.items.empty()) grant.mutable_items()->Add(deal.items.begin(), deal.items.end());
+      if (!deal.blockers.empty()) {
+        grant.mutable_blockers()->Add(deal.blockers.begin(), deal.blockers.end());
+      }
+      grant.set_must_claim(deal.must_claim);
       bytes += packet.payload().size() + sizeof(Effects::Deal);
     }
     if (recall_after && run->ledger.mode() != pb::MODE_GO) {

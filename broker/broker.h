@@ -51,7 +51,7 @@ class Broker {
   void OnReport(const std::string& route, pb::Report& report, Now now);
   bool Admit(const std::string& route, const pb::Report& report, Now now);
   void AskToRejoin(const std::string& route, const pb::Report& report);
-  void StorePieces(WorkerId worker, pb::Report& report);
+  void TakeOutput(WorkerId worker, pb::Report& report);
   void SendOrders(WorkerId worker, std::map<RunId, Effects::SeatOrders>& runs, const Send& send);
 
   Journal& journal_;
@@ -61,6 +61,7 @@ class Broker {
   uint64_t epoch_;
   Scheduler scheduler_;
   RunStore runs_;
+  Glimpses glimpses_;
   Requests requests_;
   ChunkCache chunks_;
   std::map<WorkerId, Session> sessions_;

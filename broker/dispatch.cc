@@ -13,6 +13,7 @@ Instant Scheduler::Schedule(Instant now) {
   Instant wake = next_sweep_;
   for (auto& [id, run] : runs_) {
     if (run.seats_changed && !AtRest(run.ledger.State())) RefreshSeats(run, now);
+    if (run.IsProbed()) StopIfProbesFailed(run, now);
     wake = std::min(wake, run.backlog.Advance(run.ledger, now));
     run.exhausted = false;
   }
@@ -123,6 +124,10 @@ void Scheduler::FillSlot(LiveRun& run, Instant now) {
 }
 
 std::optional<PacketIndex> Scheduler::Pick(LiveRun& run, Seat& seat) {
+  if (run.IsProbed()) {
+    if (run.probes.size() == kProbes) return std::nullopt;
+    return run.probes.emplace_back(run.backlog.TakeProbe(run.ledger));
+  }
   if (seat.leases.empty()) {
     if (const auto suspect = run.backlog.TakeSuspect(run.ledger)) {
       seat.alone = run.ledger.next_lease();
@@ -134,33 +139,51 @@ std::optional<PacketIndex> Scheduler::Pick(LiveRun& run, Seat& seat) {
   return run.backlog.TakeFresh(run.ledger);
 }
 
+void Scheduler::Brief(LiveRun& run, pb::RunOrders& orders, Instant now) {
+  pb::RunBrief& brief = *orders.mutable_brief();
+  brief.Clear();
+  brief.set_token(run.definition.token());
+  brief.set_name(run.definition.name());
+  brief.set_header(run.definition.plan().header());
+  *brief.mutable_execution() = run.definition.execution();
+  for (const pb::Gate gate : {pb::GATE_READ, pb::GATE_WRITE, pb::GATE_CALL}) {
+    if (run.gates.IsUsed(gate)) brief.add_gates(gate);
+  }
+  if (run.dispatch().has_max_failures()) {
+    const uint32_t most = run.dispatch().max_failures();
+    brief.set_failures_left(most == 0 ? 0 : most - std::min(most - 1, run.failures));
+  }
+  if (run.gates.held_until() > now) {
+    const auto hold = std::chrono::ceil<std::chrono::milliseconds>(run.gates.held_until() - now);
+    orders.set_hold_ms(static_cast<uint32_t>(hold.count()));
+  }
+}
+
 void Scheduler::Grant(LiveRun& run, Seat& seat, std::span<const PacketIndex> indexes, Instant now) {
   const Member& worker = *seat.worker;
   Effects::SeatOrders& out = OrdersFor(worker.id, run.id);
-  if (!std::exchange(seat.briefed, true)) {
-    pb::RunBrief& brief = *out.orders.mutable_brief();
-    brief.set_token(run.definition.token());
-    brief.set_name(run.definition.name());
-    brief.set_header(run.definition.plan().header());
-    *brief.mutable_execution() = run.definition.execution();
-    for (const pb::Gate gate : {pb::GATE_READ, pb::GATE_WRITE, pb::GATE_CALL}) {
-      if (run.gates.IsUsed(gate)) brief.add_gates(gate);
-    }
-    if (run.gates.held_until() > now) {
-      const auto hold = std::chrono::ceil<std::chrono::milliseconds>(run.gates.held_until() - now);
-      out.orders.set_hold_ms(static_cast<uint32_t>(hold.count()));
-    }
-  }
+  if (!std::exchange(seat.briefed, true)) Brief(run, out.orders, now);
   pb::Record* last = LastRecord(run);
-  const bool goes_on = last != nullptr && last->granted().worker() == Raw(worker.id);
-  pb::Granted& granted = *(goes_on ? *last : Record(run)).mutable_granted();
-  granted.set_worker(Raw(worker.id));
-  granted.set_worker_name(worker.profile.name());
+  pb::Granted* granted = last != nullptr && last->granted().worker() == Raw(worker.id)
+                             ? last->mutable_granted()
+                             : nullptr;
   for (const PacketIndex index : indexes) {
-    out.deals.push_back({run.ledger.next_lease(), index, run.ledger.Attempts(index) + 1,
-                         run.ledger.WantedItems(index)});
-    seat.leases.Add(run.ledger.Grant(index, worker.id), now);
-    granted.add_indexes(Raw(index));
+    Effects::Deal& deal =
+        out.deals.emplace_back(Effects::Deal{.lease = run.ledger.next_lease(),
+                                             .index = index,
+                                             .attempt = run.ledger.Attempts(index) + 1,
+                                             .items = run.ledger.WantedItems(index)});
+    deal.must_claim =
+        run.NeedsClaims(deal.items.empty() ? run.ledger.Items(index) : deal.items.size());
+    if (run.definition.execution().ordered_units()) deal.blockers = run.ledger.Blockers(index);
+    if (granted == nullptr || granted->must_claim() != deal.must_claim) {
+      granted = Record(run).mutable_granted();
+      granted->set_worker(Raw(worker.id));
+      granted->set_worker_name(worker.profile.name());
+      granted->set_must_claim(deal.must_claim);
+    }
+    granted->add_indexes(Raw(index));
+    seat.leases.Add(run.ledger.Grant(index, worker.id, deal.must_claim), now);
   }
   out.orders.set_width(seat.width);
 }
@@ -200,7 +223,7 @@ void Scheduler::TopUp(LiveRun& run, Seat& seat, Instant now) {
       1000 * std::min(dispatch.has_prefetch_ms() ? dispatch.prefetch_ms() : most_ms, most_ms);
   const double typical_us = std::max(run.typical_us, 1.0);
   if (!run.WantsSlots() || typical_us > budget_us || seat.width == 0 || seat.recalled ||
-      seat.alone != LeaseId{} || !seat.IsUsable()) {
+      seat.alone != LeaseId{} || !seat.IsUsable() || run.IsProbed()) {
     return;
   }
   const size_t ahead = std::min({static_cast<size_t>(seat.width * budget_us / typical_us),

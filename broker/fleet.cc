@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "common/calls.h"
+#include "common/command_template.h"
+
 namespace ballast {
 
 std::string_view PoolOf(const pb::Dispatch& dispatch) {
@@ -44,6 +47,18 @@ LiveRun::LiveRun(RunId run_id, pb::RunDefinition run_definition, Ledger run_ledg
       ledger(std::move(run_ledger)),
       gates(definition.execution(), definition.dispatch()) {
   backlog.Rebuild(ledger);
+  const pb::Execution& execution = definition.execution();
+  call_items = BulkOf(execution);
+  for (const auto* stage : {&execution.read(), &execution.command(), &execution.write()}) {
+    if (CommandTemplate(*stage).Uses(Placeholder::kKey)) call_items = 1;
+  }
+}
+
+// A worker also narrows a claim on everything, should the packet take longer than expected.
+bool LiveRun::NeedsClaims(size_t items) const {
+  if (call_items == 0 || items <= call_items) return false;
+  const std::chrono::duration<double, std::micro> expected(typical_item_us * double(items));
+  return typical_item_us == 0 || expected > kProgressInterval;
 }
 
 void LiveRun::SetWidth(Seat& seat, uint32_t width) {

@@ -44,7 +44,6 @@ struct Seat {
   bool in_ring = false;
   bool briefed = false;
   bool recalled = false;
-  bool has_failed = false;
   uint32_t failures_in_a_row = 0;
   uint32_t successes_in_a_row = 0;
   Instant benched_until;
@@ -72,18 +71,34 @@ struct LiveRun {
   std::vector<WorkerId> failing;  // Seats that wait to see how the others fare.
   uint32_t in_use = 0;            // The widths of its seats.
   uint32_t slots = 0;
-  uint32_t usable = 0;  // Seats, not counting the benched.
-  uint32_t absent = 0;  // Seats whose workers have not come back since a restart.
-  uint32_t failures = 0;
+  uint32_t usable = 0;              // Seats, not counting the benched.
+  uint32_t absent = 0;              // Seats whose workers have not come back since a restart.
+  uint32_t failures = 0;            // Calls, since it was last started.
+  uint32_t barren_calls = 0;        // In a row.
+  std::vector<PacketIndex> probes;  // Dealt since there have been too many of those.
+  uint32_t call_items = 0;          // The most in a call, where a packet is cut into calls.
   uint32_t overdue = 0;
   uint64_t last_turn = 0;
-  double typical_us = 0;  // The runtime of recent successes.
+  double typical_us = 0;       // The runtime of recent successes,
+  double typical_item_us = 0;  // and for each of their items.
   bool seats_changed = true;
   bool exhausted = false;  // No free slot can take any of its packets in this turn.
   Instant served;          // When it last had a usable worker.
 
   const pb::Dispatch& dispatch() const { return definition.dispatch(); }
   bool WantsSlots() const { return ledger.mode() == pb::MODE_GO && ledger.waiting() > 0; }
+  // Whether only probes go out, to see if the rest of the plan fares any better. Where all that
+  // waits is to be retried, --retries is the limit.
+  bool IsProbed() const {
+    return barren_calls >= kBarrenCalls && !dispatch().has_max_failures() &&
+           ledger.waiting() > ledger.waiting_for_retry();
+  }
+  // Whether the worker has to claim these items bit by bit, lest its loss put too many in doubt.
+  bool NeedsClaims(size_t items) const;
+  void OnItemsDone(Seat& seat) {
+    seat.failures_in_a_row = barren_calls = 0;
+    probes.clear();
+  }
   void SetWidth(Seat& seat, uint32_t width);
 };
 

@@ -13,26 +13,35 @@ namespace {
 constexpr std::chrono::milliseconds kSweepInterval{100};
 constexpr double kWeightOfNewestRuntime = 0.125;
 
+void Blend(double& typical, double newest) {
+  typical += (typical == 0 ? 1 : kWeightOfNewestRuntime) * (newest - typical);
+}
+
 }  // namespace
 
 void Scheduler::Judge(LiveRun& run, Seat& seat, const pb::Result& result, Instant now) {
+  const PacketIndex index{result.index()};
+  const pb::Trouble& trouble = result.trouble();
+  if (trouble.stops_run()) return Halt(run, pb::MODE_STOPPED, trouble.error(), now);
+  if (!IsAttempt(result.outcome())) std::erase(run.probes, index);
   if (result.outcome() == pb::OUTCOME_DONE) {
     const auto runtime_us = static_cast<double>(result.runtime_us());
-    run.typical_us +=
-        (run.typical_us == 0 ? 1 : kWeightOfNewestRuntime) * (runtime_us - run.typical_us);
+    Blend(run.typical_us, runtime_us);
+    if (run.call_items != 0) Blend(run.typical_item_us, runtime_us / run.ledger.Items(index));
     OnSuccess(run, seat, now);
+    if (result.has_findings()) CountCalls(run, seat, result.findings(), now);
   } else if (result.outcome() == pb::OUTCOME_CANNOT_START) {
-    const std::string& error = result.trouble().error();
-    seat.cannot_start = error.empty() ? "cannot start the program" : error;
+    seat.cannot_start = trouble.error().empty() ? "cannot start the program" : trouble.error();
     run.seats_changed = true;
   } else if (IsAttempt(result.outcome())) {
-    OnFailure(run, seat, result, now);
+    seat.successes_in_a_row = 0;
+    CountCalls(run, seat, result.findings(), now);
   }
 }
 
 // A success here shows that the fault of a worker that keeps failing is its own.
 void Scheduler::OnSuccess(LiveRun& run, Seat& seat, Instant now) {
-  seat.failures_in_a_row = 0;
+  run.OnItemsDone(seat);
   ++seat.successes_in_a_row;
   if (std::exchange(seat.benched_until, {}) > now) run.seats_changed = true;
   if (run.failing.empty()) return;
@@ -50,33 +59,30 @@ void Scheduler::OnSuccess(LiveRun& run, Seat& seat, Instant now) {
   }
 }
 
-void Scheduler::OnFailure(LiveRun& run, Seat& seat, const pb::Result& result, Instant now) {
-  if (result.trouble().stops_run())
-    return Halt(run, pb::MODE_STOPPED, result.trouble().error(), now);
-  ++run.failures;
-  seat.has_failed = true;
-  seat.successes_in_a_row = 0;
+void Scheduler::CountCalls(LiveRun& run, Seat& seat, const pb::Findings& findings, Instant now) {
   // A worker on which some of the items succeed is not broken.
-  const bool partly_done = result.trouble().items().find(char{pb::ITEM_DONE}) != std::string::npos;
-  seat.failures_in_a_row = partly_done ? 0 : seat.failures_in_a_row + 1;
+  if (findings.any_done()) run.OnItemsDone(seat);
+  run.failures += findings.calls_size();
+  run.barren_calls += findings.barren_calls();
+  seat.failures_in_a_row += findings.barren_calls();
   if (seat.IsFailing() && std::ranges::count(run.failing, seat.worker->id) == 0) {
     run.failing.push_back(seat.worker->id);
   }
-  if (run.dispatch().has_max_failures()) {
-    const uint32_t most = run.dispatch().max_failures();
-    if (most == 0 || run.failures < most) return;
-    return Halt(run, pb::MODE_STOPPED,
-                fmt::format("{} failed (--max-failures)", Counted(run.failures, "attempt")), now);
-  }
-  if (run.failures < kFailuresWithoutSuccess || run.ledger.items_done() > 0) return;
-  const auto untried = [](const auto& entry) {
-    return entry.second.IsUsable() && !entry.second.has_failed;
-  };
-  if (std::ranges::any_of(run.seats, untried)) return;
+  const uint32_t most = run.dispatch().max_failures();
+  if (most == 0 || run.failures < most) return;
   Halt(run, pb::MODE_STOPPED,
-       fmt::format("{} attempts failed and none succeeded (--max-failures 0 goes on regardless)",
-                   run.failures),
-       now);
+       fmt::format("{} failed (--max-failures)", Counted(run.failures, "call")), now);
+}
+
+void Scheduler::StopIfProbesFailed(LiveRun& run, Instant now) {
+  const auto runs = [&](PacketIndex probe) { return run.ledger.IsHeld(probe); };
+  if (run.probes.size() < kProbes || std::ranges::any_of(run.probes, runs)) return;
+  Halt(
+      run, pb::MODE_STOPPED,
+      fmt::format("{} calls in a row finished no item, the last of them from elsewhere in the plan "
+                  "(--max-failures 0 goes on regardless)",
+                  run.barren_calls),
+      now);
 }
 
 void Scheduler::RefuseIfNobodyCanStart(LiveRun& run, Instant now) {
@@ -175,12 +181,15 @@ void Scheduler::Lose(Member& worker, Instant now) {
     pb::Lost* lost = nullptr;
     for (const LeaseId id : leases) {
       const PacketIndex index = run.ledger.Find(id)->index;
-      const bool again = run.ledger.Setbacks(index) < run.dispatch().retries();
+      const bool again = run.ledger.LossRetries(index) < run.dispatch().retries();
       if (lost == nullptr || lost->again() != again) lost = Record(run).mutable_lost();
       lost->set_again(again);
       lost->add_leases(Raw(id));
       run.ledger.Lose(id, again);
       run.backlog.Requeue(run.ledger, index, worker.id, now);
+    }
+    for (const LeaseId id : leases) {
+      if (run.ledger.Find(id) != nullptr) ReleaseOutput(run, id);
     }
   }
   const std::string& name = worker.profile.name();

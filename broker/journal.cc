@@ -67,7 +67,7 @@ Journal::Journal(const std::string& path, bool read_only)
     Fail("{} has journal format {}, and this ballast reads formats 1 to {}", path, format, kFormat);
   }
   if (is_new) Create();
-  if (format < kFormat) Migrate();
+  if (format < kFormat) Migrate(format);
   if (!read_only)
     database_.Execute(
         "pragma synchronous = full; pragma secure_delete = fast; pragma journal_size_limit = "
@@ -96,14 +96,17 @@ void Journal::Create() {
   });
 }
 
-// With the first commit. A reader leaves the file as it is, and gets the new tables empty.
-void Journal::Migrate() {
-  if (read_only_) {
+// With the first commit. A reader leaves the file as it is, and gets the new tables empty. Format 3
+// has the tables of format 2, and kinds of record that it lacks.
+void Journal::Migrate(uint64_t format) {
+  const bool lacks_tables = format < 2;
+  if (read_only_ && lacks_tables) {
     database_.Execute("pragma temp_store = memory");
-    return database_.Execute(fmt::format(kTablesOfFormat2, "temp").c_str());
+    database_.Execute(fmt::format(kTablesOfFormat2, "temp").c_str());
   }
-  writes_.emplace_back([this] {
-    database_.Execute(fmt::format(kTablesOfFormat2, "main").c_str());
+  if (read_only_) return;
+  writes_.emplace_back([this, lacks_tables] {
+    if (lacks_tables) database_.Execute(fmt::format(kTablesOfFormat2, "main").c_str());
     database_.Execute(fmt::format("pragma user_version = {}", kFormat).c_str());
   });
 }
@@ -321,6 +324,12 @@ std::optional<RunId> Journal::FindRun(const pb::Find& find) {
         database_.Use("select id from runs where token >= ? and token < ?").Bind(first).Bind(past));
   } else if (!find.token().empty() && find.name().empty()) {
     ids = RunIds(database_.Use("select id from runs where token = ?").Bind(find.token()));
+  } else if (find.has_origin()) {
+    Database::Query query = database_.Use("select status, crc from states order by run desc");
+    for (pb::RunStatus status; ids.empty() && query.Next();) {
+      Parse(query.Checked(0), status);
+      if (StartedAt(status, find.origin())) ids.push_back(RunId{status.id()});
+    }
   } else {
     pb::List list;
     list.set_limit(1);
@@ -449,22 +458,49 @@ void Journal::ReadLog(const pb::ReadLog& request, uint64_t length, pb::Feed& fee
   }
 }
 
-std::optional<std::string> Journal::ReadPiece(const pb::ReadOutput& request) {
+// The piece that holds this offset, from there on.
+std::optional<std::string> Journal::ReadPiece(RunId run, LeaseId lease, uint64_t offset) {
   const auto finds = [&](Database::Query& query) {
-    return query.Bind(request.run()).Bind(request.lease()).Bind(request.offset()).Next();
+    return query.Bind(Raw(run)).Bind(Raw(lease)).Bind(offset).Next();
   };
+  std::optional<std::string> piece;
+  uint64_t start = 0;
   Database::Query place = database_.Use(
-      "select position, size, crc from places where run = ? and lease = ? and offset = ?");
-  if (finds(place)) {
-    auto piece = piece_files_.Read(RunId{request.run()}, place.Number(0), place.Number(1));
-    if (piece && Checksum(*piece) != place.Number(2)) {
+      "select offset, position, size, crc from places where run = ? and lease = ? and offset <= ? "
+      "order by offset desc limit 1");
+  if (finds(place) && offset - place.Number(0) < place.Number(2)) {
+    start = place.Number(0);
+    piece = piece_files_.Read(run, place.Number(1), place.Number(2));
+    if (piece && Checksum(*piece) != place.Number(3)) {
       database_.FailDamaged("a checksum of the output beside it is wrong");
     }
-    return piece;
+  } else if (Database::Query stored = database_.Use(
+                 "select offset, piece, crc from pieces where run = ? and lease = ? and "
+                 "offset <= ? order by offset desc limit 1");
+             finds(stored)) {
+    start = stored.Number(0);
+    piece = stored.Checked(1);
   }
-  Database::Query stored =
-      database_.Use("select piece, crc from pieces where run = ? and lease = ? and offset = ?");
-  return finds(stored) ? std::optional(std::string(stored.Checked(0))) : std::nullopt;
+  if (!piece || offset - start >= piece->size()) return std::nullopt;
+  piece->erase(0, offset - start);
+  return piece;
+}
+
+std::optional<std::string> Journal::ReadOutput(const pb::ReadOutput& request) {
+  const size_t size = std::min<size_t>(request.size(), kPieceBytes);
+  std::string bytes;
+  while (bytes.size() < size) {
+    std::optional<std::string> piece =
+        ReadPiece(RunId{request.run()}, LeaseId{request.lease()}, request.offset() + bytes.size());
+    if (!piece) return std::nullopt;
+    if (bytes.empty()) {
+      bytes.swap(*piece);
+    } else {
+      bytes += *piece;
+    }
+  }
+  bytes.resize(size);
+  return bytes;
 }
 
 void Journal::ReadNotes(uint32_t run, pb::Reply& reply) {

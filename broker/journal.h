@@ -18,7 +18,7 @@ namespace ballast {
 
 class Journal {
  public:
-  static constexpr uint64_t kFormat = 2;
+  static constexpr uint64_t kFormat = 3;
 
   // A read-only journal shows the file as it was when opened, plus the pages appended since.
   Journal(const std::string& path, bool read_only);
@@ -68,13 +68,15 @@ class Journal {
   std::string ReadChunk(std::string_view token, uint32_t index);
   // Fills in `pages`, `outputs` and `next`.
   void ReadLog(const pb::ReadLog& request, uint64_t length, pb::Feed& feed);
-  std::optional<std::string> ReadPiece(const pb::ReadOutput& request);
+  // Empty unless all of it is stored.
+  std::optional<std::string> ReadOutput(const pb::ReadOutput& request);
   void ReadNotes(uint32_t run, pb::Reply& reply);
   void ReadEvents(uint64_t after, pb::Reply& reply);
 
  private:
   void Create();
-  void Migrate();
+  void Migrate(uint64_t format);
+  std::optional<std::string> ReadPiece(RunId run, LeaseId lease, uint64_t offset);
   void Parse(std::string_view bytes, google::protobuf::MessageLite& message) const;
 
   Database database_;

@@ -143,6 +143,7 @@ void BrokerMetrics::AddCounters(const MetricSheet::Labels& labels, const Job& jo
                                       {"failed", job.outcomes[pb::OUTCOME_FAILED]},
                                       {"timed_out", job.outcomes[pb::OUTCOME_TIMED_OUT]},
                                       {"killed", job.outcomes[pb::OUTCOME_KILLED]},
+                                      {"yielded", job.outcomes[pb::OUTCOME_YIELDED]},
                                       {"lost", job.lost}}) {
     sheet.Add("ballast_packets_total", "Attempts, by how they ended.",
               {labels.front(), {"result", result}}, static_cast<double>(count));
@@ -171,7 +172,8 @@ void BrokerMetrics::AddLatestRun(const MetricSheet::Labels& labels, RunId id,
   for (const auto& [state, count] : {std::pair{pb::ITEM_DONE, counts.done()},
                                      {pb::ITEM_FAILED, counts.failed()},
                                      {pb::ITEM_IN_DOUBT, counts.in_doubt()},
-                                     {pb::ITEM_NOT_STARTED, counts.not_started()}}) {
+                                     {pb::ITEM_NOT_STARTED, counts.not_started()},
+                                     {pb::ITEM_SKIPPED, counts.skipped()}}) {
     sheet.Add("ballast_items", "The items of the job's latest run.",
               {labels.front(), {"state", std::string(StateName(state))}},
               static_cast<double>(count));

@@ -50,6 +50,19 @@ void Requests::Apply(Pending& pending, Now now) {
       runs_.Commit(now);
       runs_.Change(pending.run, request.control().change(), now);
       break;
+    case pb::Request::kSettle:
+      pending.run = RunId{request.settle().run()};
+      runs_.Commit(now);
+      runs_.Load(pending.run, now);
+      scheduler_.OnSettlement(pending.run, request.settle().settlement());
+      break;
+    case pb::Request::kWatch:
+      if (const RunId run{request.watch().run()};
+          scheduler_.Find(run) != nullptr &&
+          glimpses_.Read(request.watch(), now.steady, pending.reply)) {
+        scheduler_.Watch(run, request.watch().after() == 0);
+      }
+      break;
     case pb::Request::kDrain:
       if (!scheduler_.Drain(request.drain().worker())) {
         Fail("no worker named {} is connected", Quoted(request.drain().worker()));
@@ -134,7 +147,7 @@ void Requests::Read(Pending& pending, Now now) {
       break;
     }
     case pb::Request::kReadOutput: {
-      std::optional<std::string> piece = journal_.ReadPiece(request.read_output());
+      std::optional<std::string> piece = journal_.ReadOutput(request.read_output());
       if (!piece) Fail("the output of run {} is no longer stored", request.read_output().run());
       reply.set_data(std::move(*piece));
       break;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/glimpses.h"
 #include "broker/run_store.h"
 
 namespace ballast {
@@ -15,8 +16,8 @@ class Requests {
  public:
   using Send = std::function<void(const std::string& route, pb::Reply& reply)>;
 
-  Requests(Journal& journal, Scheduler& scheduler, RunStore& runs)
-      : journal_(journal), scheduler_(scheduler), runs_(runs) {}
+  Requests(Journal& journal, Scheduler& scheduler, RunStore& runs, Glimpses& glimpses)
+      : journal_(journal), scheduler_(scheduler), runs_(runs), glimpses_(glimpses) {}
 
   void Take(const std::string& route, const pb::Request& request, Now now);
 
@@ -40,6 +41,7 @@ class Requests {
   Journal& journal_;
   Scheduler& scheduler_;
   RunStore& runs_;
+  Glimpses& glimpses_;
   std::vector<Pending> pending_;
 };
 

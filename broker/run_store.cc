@@ -71,6 +71,7 @@ RunId RunStore::Seal(const pb::Seal& seal, Now now) {
     book.status.mutable_marking()->add_outbox(digest);
   book.status.set_file_owed(!definition.delivery().output().empty());
   book.status.set_followed(definition.followed());
+  if (definition.has_origin()) *book.status.mutable_origin() = definition.origin();
   book.status.set_started_us(now.unix_us);
   book.must_store = true;
   scheduler_.Open(id, definition, std::move(ledger), now.steady);
@@ -166,29 +167,38 @@ void RunStore::QueuePage(RunId id, pb::Page& page, Now now) {
   page.set_time_us(now.unix_us);
   std::string outputs;
   bool notable = false;
+  bool has_output = false;
   for (pb::Record& record : *page.mutable_records()) {
-    notable |= record.has_lost() || record.has_changed();
+    const pb::Findings& findings = record.progress().findings();
+    notable |= record.has_lost() || record.has_changed() || record.has_settlement() ||
+               !findings.calls().empty() || !findings.errors().empty();
+    has_output |= record.has_released();
     if (!record.has_finished()) continue;
     for (pb::Result& result : *record.mutable_finished()->mutable_results()) {
       if (result.superseded()) {
         result.clear_output();
         result.clear_stored_output();
+        result.clear_output_from();
       }
-      notable |= result.has_trouble() || !result.output().empty() || result.stored_output() != 0 ||
-                 !result.stderr_tail().empty();
+      has_output |= !result.output().empty() || result.stored_output() != result.output_from();
+      notable |= result.has_trouble() || !result.stderr_kept().empty();
       result.set_inline_output(static_cast<uint32_t>(result.output().size()));
       if (result.output().empty()) continue;
       outputs += result.output();
       result.clear_output();
     }
   }
-  observer_.OnPage(*scheduler_.Find(id), page);
+  const LiveRun& run = *scheduler_.Find(id);
+  observer_.OnPage(run, page);
   Book& book = books_.at(id);
+  notable |= has_output;
+  // Output can come after the file was written: from a late success, or after a settlement.
+  if (has_output && !run.definition.delivery().output().empty()) book.status.set_file_owed(true);
   journal_.PutPage(id, book.status.pages(), notable, page.SerializeAsString(), std::move(outputs));
   book.status.set_pages(book.status.pages() + 1);
   if (notable) book.notable_pages = book.status.pages();
   // The stored status is read only while a run is at rest.
-  book.must_store |= AtRest(scheduler_.Find(id)->ledger.State()) || book.status.ended_us() != 0;
+  book.must_store |= AtRest(run.ledger.State()) || book.status.ended_us() != 0;
 }
 
 void RunStore::Queue(Now now) {

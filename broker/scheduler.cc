@@ -10,17 +10,43 @@
 namespace ballast {
 namespace {
 
+bool AreItems(const google::protobuf::RepeatedField<uint32_t>& numbers, uint32_t packet_items) {
+  return std::ranges::all_of(numbers, [&](uint32_t number) { return number < packet_items; });
+}
+
+bool Fits(const pb::Findings& findings, uint32_t packet_items) {
+  const auto error_fits = [&](const pb::ItemError& error) { return error.item() < packet_items; };
+  const auto call_fits = [&](const pb::FailedCall& call) {
+    return AreItems(call.items(), packet_items);
+  };
+  return std::ranges::all_of(findings.errors(), error_fits) &&
+         std::ranges::all_of(findings.calls(), call_fits);
+}
+
+bool Fits(const pb::Progress& progress, uint32_t packet_items) {
+  return AreItems(progress.done(), packet_items) && AreItems(progress.failed(), packet_items) &&
+         AreItems(progress.in_doubt(), packet_items) &&
+         AreItems(progress.claim().items(), packet_items) &&
+         Fits(progress.findings(), packet_items);
+}
+
 // A result that does not fit its packet tells us only that something ran.
 void Sanitize(pb::Result& result, uint32_t packet_items) {
-  if (result.outcome() == pb::OUTCOME_DONE && !result.has_trouble()) return;
-  const std::string& items = result.trouble().items();
-  const auto valid = [](char state) { return pb::ItemState_IsValid(state); };
-  if (pb::Outcome_IsValid(result.outcome()) &&
+  if (result.outcome() == pb::OUTCOME_DONE && !result.has_trouble() && !result.has_findings())
+    return;
+  const pb::Trouble& trouble = result.trouble();
+  const std::string& items = trouble.items();
+  const auto valid = [](char state) {
+    return pb::ItemState_IsValid(state) && state != pb::ITEM_SKIPPED;
+  };
+  if (pb::Outcome_IsValid(result.outcome()) && Fits(result.findings(), packet_items) &&
+      AreItems(trouble.unisolated(), packet_items) && AreItems(trouble.blocked(), packet_items) &&
       (items.empty() || (items.size() == packet_items && std::ranges::all_of(items, valid)))) {
     return;
   }
   result.set_outcome(pb::OUTCOME_KILLED);
-  result.mutable_trouble()->clear_items();
+  result.clear_findings();
+  result.clear_trouble();
   result.mutable_trouble()->set_error("the worker sent a malformed result");
 }
 
@@ -81,28 +107,61 @@ void Scheduler::OnChange(RunId id, const pb::Changed& change, Instant now) {
   const bool retries = change.retry_failed() || change.retry_in_doubt();
   const bool restarts = going && (retries || run.ledger.mode() != pb::MODE_GO);
   if (!going && AtRest(run.ledger.State()) != change.withdraw()) return;
-  run.ledger.Change(change);
-  *Record(run).mutable_changed() = change;
+  pb::Changed& recorded = *Record(run).mutable_changed() = change;
+  recorded.set_in_held_packets(going);
+  const uint32_t waited = run.ledger.waiting();
+  run.ledger.Change(recorded);
   for (auto& [worker, seat] : run.seats) Enforce(run, seat);
-  if (!restarts) return;
+  if (!restarts && run.ledger.waiting() <= waited) return;
   run.backlog.Rebuild(run.ledger);
-  run.failures = 0;
+  run.failures = run.barren_calls = 0;
+  run.probes.clear();
   run.served = now;
   run.seats_changed = true;
   for (auto& [worker, seat] : run.seats) {
     seat.cannot_start.clear();
-    seat.has_failed = false;
+    // A new brief lets a worker go on that has stopped by itself.
+    if (seat.briefed) Brief(run, OrdersFor(worker, id).orders, now);
+  }
+}
+
+void Scheduler::OnSettlement(RunId id, const pb::Settlement& settlement) {
+  LiveRun& run = runs_.at(id);
+  if (run.ledger.HasSeen(settlement.token())) return;
+  if (!IsFinished(settlement.state()) && settlement.state() != pb::ITEM_NOT_STARTED) {
+    Fail("an item is settled as done, skipped or not started");
+  }
+  if (const auto objection = run.ledger.ObjectionTo(settlement)) {
+    Fail("nothing is settled: {}",
+         objection->kind == Ledger::Objection::kUnknown   ? "the run has no such item"
+         : objection->kind == Ledger::Objection::kRunning ? "a key is running"
+         : objection->kind == Ledger::Objection::kLost    ? "a lost worker may still run a key"
+                                                          : "a key has succeeded");
+  }
+  run.ledger.Settle(settlement);
+  *Record(run).mutable_settlement() = settlement;
+  run.backlog.Rebuild(run.ledger);
+}
+
+void Scheduler::Watch(RunId id, bool new_watcher) {
+  for (const auto& [worker, seat] : runs_.at(id).seats) {
+    if (seat.leases.empty()) continue;
+    pb::RunOrders& orders = OrdersFor(worker, id).orders;
+    orders.set_watched(true);
+    if (new_watcher) orders.set_new_watcher(true);
   }
 }
 
 // Tells a worker what the run's mode means for the packets that it holds.
 void Scheduler::Enforce(LiveRun& run, Seat& seat) {
-  if (run.ledger.mode() == pb::MODE_GO || seat.leases.empty()) return;
+  const pb::Mode mode = run.ledger.mode();
+  if (mode == pb::MODE_GO || seat.leases.empty()) return;
   pb::RunOrders& orders = OrdersFor(seat.worker->id, run.id).orders;
   orders.set_recall(true);
-  if (run.ledger.mode() != pb::MODE_CANCELLED) return;
-  seat.leases.ForEach([&](LeaseId lease, Instant) { orders.add_stops(Raw(lease)); });
-  std::ranges::sort(*orders.mutable_stops());
+  if (mode != pb::MODE_CANCELLED && mode != pb::MODE_STOPPED) return;
+  auto& leases = mode == pb::MODE_CANCELLED ? *orders.mutable_stops() : *orders.mutable_curbs();
+  seat.leases.ForEach([&](LeaseId lease, Instant) { leases.Add(Raw(lease)); });
+  std::ranges::sort(leases);
 }
 
 bool Scheduler::OnHello(WorkerId id, const pb::Hello& hello, Instant now) {
@@ -153,8 +212,10 @@ void Scheduler::Reconcile(LiveRun& run, Member& worker, const pb::Hello::Holding
     const Ledger::Lease* lease = run.ledger.Find(LeaseId{id});
     const bool its_own = lease != nullptr && lease->worker == worker.id;
     if (its_own) seat.leases.Add(LeaseId{id}, now);
-    if (!its_own || run.ledger.StateOf(lease->index) == pb::ITEM_DONE) {
+    if (!its_own || (lease->superseded && run.ledger.StateOf(lease->index) == pb::ITEM_DONE)) {
       OrdersFor(worker.id, run.id).orders.add_stops(id);
+    } else if (lease->lost) {
+      OrdersFor(worker.id, run.id).orders.add_curbs(id);  // What it had not claimed has moved on.
     }
   }
   // How many of them run is not known here, so count the most that can. It is soon exact again.
@@ -198,6 +259,7 @@ void Scheduler::OnRunReport(LiveRun& run, Member& worker, const pb::RunReport& r
   for (const pb::GateEvent& event : report.asks()) {
     if (valid(event)) run.gates.Ask(event.gate(), LeaseId{event.lease()}, worker.id);
   }
+  for (const pb::Progress& progress : report.progress()) OnProgress(run, seat, progress, now);
   for (const pb::Result& result : report.results()) OnResult(run, seat, result, now);
   run.SetWidth(seat, static_cast<uint32_t>(std::min<size_t>(seat.width, seat.leases.size())));
   if (!seat.HoldsAhead()) seat.recalled = false;
@@ -209,6 +271,35 @@ void Scheduler::OnRunReport(LiveRun& run, Member& worker, const pb::RunReport& r
     pb::RunOrders& orders = OrdersFor(id, run.id).orders;
     orders.set_hold_ms(std::max(orders.hold_ms(), report.hold_ms()));
   }
+}
+
+void Scheduler::OnProgress(LiveRun& run, Seat& seat, const pb::Progress& reported, Instant now) {
+  const LeaseId id{reported.lease()};
+  const Ledger::Lease* found = run.ledger.Find(id);
+  if (found == nullptr || found->worker != seat.worker->id || found->superseded) return;
+  const Ledger::Lease lease = *found;
+  const Ledger::Told told = run.ledger.ToldBy(id);
+  if (reported.serial() <= told.serial) return;
+  if (!Fits(reported, run.ledger.Items(lease.index)) ||
+      reported.stored_output() < told.stored_output) {
+    return OrdersFor(lease.worker, run.id).orders.add_curbs(Raw(id));
+  }
+  pb::Progress& progress = *Record(run).mutable_progress() = reported;
+  progress.set_index(Raw(lease.index));
+  run.ledger.Advance(progress);
+  if (lease.lost) ReleaseOutput(run, id);
+  CountCalls(run, seat, reported.findings(), now);
+}
+
+void Scheduler::ReleaseOutput(LiveRun& run, LeaseId id) {
+  const Ledger::Told told = run.ledger.ToldBy(id);
+  if (told.stored_output == told.released_output) return;
+  pb::Released& released = *Record(run).mutable_released();
+  released.set_lease(Raw(id));
+  released.set_index(Raw(run.ledger.Find(id)->index));
+  released.set_from(told.released_output);
+  released.set_to(told.stored_output);
+  run.ledger.Release(released);
 }
 
 void Scheduler::OnResult(LiveRun& run, Seat& seat, const pb::Result& reported, Instant now) {
@@ -227,23 +318,24 @@ void Scheduler::OnResult(LiveRun& run, Seat& seat, const pb::Result& reported, I
   Sanitize(result, run.ledger.Items(index));
   result.set_index(Raw(index));
   result.set_superseded(run.ledger.IsSuperseded(*lease, result.outcome()));
-  const bool setback = IsAttempt(result.outcome()) && result.outcome() != pb::OUTCOME_DONE;
-  const uint32_t setbacks = run.ledger.Setbacks(index) + (lease->lost ? 0 : 1);
-  result.set_again(setback && !result.superseded() &&
-                   std::max(setbacks, 1U) <= run.dispatch().retries());
+  result.set_again(IsSetback(result.outcome()) && !result.superseded() &&
+                   run.ledger.FailureRetries(index) < run.dispatch().retries());
   if (result.has_trouble()) result.set_worker_name(seat.worker->profile.name());
-  const bool has_rivals = !run.ledger.LostLeases(index).empty();
-  if (has_rivals && result.outcome() == pb::OUTCOME_DONE && !result.superseded() && lease->whole) {
+  const Ledger::Told told = run.ledger.ToldBy(id);
+  result.set_output_from(told.released_output);
+  result.set_stored_output(std::max(result.stored_output(), told.stored_output));
+  if (result.outcome() == pb::OUTCOME_DONE && !result.superseded() && lease->whole &&
+      run.ledger.Attempts(index) > 0) {
     StopRivals(run, index, id);
   }
+
   run.ledger.Finish(result);
   run.backlog.Requeue(run.ledger, index, seat.worker->id, now);
   if (!result.superseded()) Judge(run, seat, result, now);
 }
 
 void Scheduler::StopRivals(LiveRun& run, PacketIndex index, LeaseId winner) {
-  std::vector<LeaseId> rivals(run.ledger.LostLeases(index).begin(),
-                              run.ledger.LostLeases(index).end());
+  std::vector<LeaseId> rivals = run.ledger.LostLeases(index);
   rivals.push_back(run.ledger.LatestLease(index));
   for (const LeaseId rival : rivals) {
     const Ledger::Lease* lease = run.ledger.Find(rival);

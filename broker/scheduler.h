@@ -22,7 +22,9 @@ struct Effects {
     LeaseId lease;
     PacketIndex index;
     uint32_t attempt;
+    bool must_claim;
     std::vector<uint32_t> items;
+    std::vector<uint32_t> blockers;
   };
   struct SeatOrders {
     pb::RunOrders orders;
@@ -53,6 +55,10 @@ class Scheduler {
   void Close(RunId id);
   void OnChange(RunId id, const pb::Changed& change, Instant now);
 
+  // Throws an Error, and changes nothing, if an item cannot be settled.
+  void OnSettlement(RunId id, const pb::Settlement& settlement);
+  // Asks the workers that run its packets for glimpses.
+  void Watch(RunId id, bool new_watcher);
   // Opens a worker's session. False if the fleet is full.
   bool OnHello(WorkerId id, const pb::Hello& hello, Instant now);
   // From a worker whose session is open.
@@ -84,6 +90,8 @@ class Scheduler {
   Effects::SeatOrders& OrdersFor(WorkerId worker, RunId run);
   void Reconcile(LiveRun& run, Member& worker, const pb::Hello::Holding& holding, Instant now);
   void OnRunReport(LiveRun& run, Member& worker, const pb::RunReport& report, Instant now);
+  void OnProgress(LiveRun& run, Seat& seat, const pb::Progress& reported, Instant now);
+  void ReleaseOutput(LiveRun& run, LeaseId id);
   void OnResult(LiveRun& run, Seat& seat, const pb::Result& reported, Instant now);
   void StopRivals(LiveRun& run, PacketIndex index, LeaseId winner);
   void Enforce(LiveRun& run, Seat& seat);
@@ -99,6 +107,7 @@ class Scheduler {
   LiveRun* NextRun();
   void FillSlot(LiveRun& run, Instant now);
   static std::optional<PacketIndex> Pick(LiveRun& run, Seat& seat);
+  void Brief(LiveRun& run, pb::RunOrders& orders, Instant now);
   void Grant(LiveRun& run, Seat& seat, std::span<const PacketIndex> indexes, Instant now);
   void Widen(LiveRun& run, Seat& seat);
   bool IsOverShare(const LiveRun& run, const Seat& seat) const;
@@ -110,7 +119,8 @@ class Scheduler {
   // health.cc
   void Judge(LiveRun& run, Seat& seat, const pb::Result& result, Instant now);
   void OnSuccess(LiveRun& run, Seat& seat, Instant now);
-  void OnFailure(LiveRun& run, Seat& seat, const pb::Result& result, Instant now);
+  void CountCalls(LiveRun& run, Seat& seat, const pb::Findings& findings, Instant now);
+  void StopIfProbesFailed(LiveRun& run, Instant now);
   void RefuseIfNobodyCanStart(LiveRun& run, Instant now);
   void Halt(LiveRun& run, pb::Mode mode, std::string reason, Instant now);
   static bool MustSitOut(const LiveRun& run, const Seat& seat, Instant now);

@@ -15,6 +15,7 @@
 #include "broker/metrics.h"
 #include "common/frame.h"
 #include "common/link.h"
+#include "common/origin.h"
 #include "common/signals.h"
 #include "common/text.h"
 
@@ -138,9 +139,7 @@ void Server::State::ListenOnTcp(std::string wanted) {
   }
   std::string advertised = options.advertise.empty() ? address : options.advertise;
   if (advertised.starts_with("tcp://0.0.0.0:") || advertised.starts_with("tcp://[::]:")) {
-    std::array<char, 256> name{};
-    gethostname(name.data(), name.size() - 1);
-    advertised = fmt::format("tcp://{}{}", name.data(), address.substr(address.rfind(':')));
+    advertised = fmt::format("tcp://{}{}", HostName(), address.substr(address.rfind(':')));
   }
   doorman->WriteAccessFiles(advertised);
   if (log)

@@ -55,15 +55,29 @@ void CheckSourceOptions(const JobSettings& settings, const pb::Selection& select
 }
 
 void CheckExecutorOptions(const JobSettings& settings, bool needs_executor) {
-  RefuseTogether(settings, "http", {"command", "handler", "workdir", "env"});
-  RefuseTogether(settings, "handler", {"command", "workdir", "env"});
+  RefuseTogether(settings, "http",
+                 {"command", "handler", "workdir", "env", "leftovers", "ignore-input", "done-line",
+                  "fail-line", "sequential"});
+  RefuseTogether(settings, "handler", {"command", "workdir", "env", "leftovers", "ignore-input"});
   RefuseTogether(settings, "coprocess", {"read", "write", "handler", "http"});
-  RefuseWithout(settings, "http", {"bulk", "header", "rate", "rejected"});
+  RefuseWithout(settings, "http", {"header", "rate", "rejected"});
   RefuseWithout(settings, "rejected", {"rejected-optional"});
   RefuseWithout(settings, "command", {"read", "write"});
   if (needs_executor && !settings.Has("command") && !settings.Has("handler") &&
       !settings.Has("http")) {
     Fail("nothing to run: put a command after --, or give --http or --handler");
+  }
+}
+
+void CheckReceiptOptions(const JobSettings& settings) {
+  if (settings.Has("atomic") && settings.Has("done-line")) {
+    Fail("--atomic cannot go with --done-line: a call that fails would undo keys that are done");
+  }
+  RefuseTogether(settings, "sequential", {"atomic", "read", "write"});
+  const bool has_receipts = settings.Has("done-line") || settings.Has("fail-line") ||
+                            settings.Has("coprocess") || settings.Has("handler");
+  if (settings.Has("sequential") && !has_receipts) {
+    Fail("--sequential needs --done-line and --fail-line, which show how far the program got");
   }
 }
 
@@ -154,6 +168,9 @@ void CheckPlaceholders(const JobSettings& settings, const pb::Job& job) {
       Fail("{{}} runs the command once per key, so --{} cannot apply: use {{keys}}", name);
     }
   }
+  if (uses(Placeholder::kKey) && execution.bulk() > 1) {
+    Fail("{{}} runs the command once per key, so --bulk cannot apply: use {{keys}}");
+  }
   if (ranges && settings.Has("mark")) {
     Fail("--mark cannot go with {{from}} and {{to}}: a range also covers rows that were not read");
   }
@@ -177,6 +194,7 @@ void CheckTrigger(const JobSettings& settings, const pb::Job& job) {
 void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_executor) {
   CheckSourceOptions(settings, job.selection());
   CheckExecutorOptions(settings, needs_executor);
+  CheckReceiptOptions(settings);
   RefuseWithout(settings, "packets", {"tolerance"});
   RefuseWithout(settings, "mark", {"id", "follow"});
   RefuseWithout(settings, "id", {"mark"});
@@ -191,6 +209,10 @@ void CheckJob(const JobSettings& settings, const pb::Job& job, bool needs_execut
   for (const char* stage : {"read", "command", "write"}) {
     if (!has_worklist || job.execution().coprocess() || !settings.Has(stage)) continue;
     RefuseMistypedPlaceholder(settings.options.at(stage), job.selection());
+  }
+  for (const char* name : {"done-line", "fail-line"}) {
+    if (!has_worklist && settings.Has(name))
+      Fail("--{} needs a worklist, whose keys it names", name);
   }
   if (!has_worklist && (settings.step.empty() || !settings.Has("command"))) {
     Fail("no worklist: give a source file, - for standard input, --files, --db or --select");

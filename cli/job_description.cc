@@ -2,6 +2,7 @@
 
 #include "cli/job_options.h"
 #include "cli/secrets.h"
+#include "common/calls.h"
 #include "common/url.h"
 
 namespace ballast {
@@ -54,7 +55,12 @@ void DescribeExecution(const pb::Execution& execution, JobDescription& out) {
   out.Flag("coprocess", execution.coprocess());
   out.Text("handler", execution.handler());
   out.Text("http", OriginOfUrl(execution.http().url()));
-  out.Number("bulk", execution.http().bulk());
+  out.Number("bulk", BulkOf(execution));
+  out.Text("done-line", execution.done_line());
+  out.Text("fail-line", execution.fail_line());
+  out.Flag("sequential", execution.sequential());
+  out.Flag("atomic", execution.atomic());
+  out.Text("leftovers", execution.kill_leftovers() ? "kill" : "");
   out.Flag("rows", execution.rows());
   out.Text("workdir", execution.workdir());
   out.Number("timeout", static_cast<double>(execution.timeout_ms()) / 1000, "s");

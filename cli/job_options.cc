@@ -141,6 +141,18 @@ bool FeedsSecretOption(JobSettings settings, std::string_view parameter) {
   return UsesParameter(settings, parameter);
 }
 
+// With {packet}, a program can find its work by itself.
+bool GetsKeysOnlyOnInput(const pb::Execution& execution) {
+  const auto tells_of_keys = [](const auto* words) {
+    const CommandTemplate stage(*words);
+    return stage.UsesKeys() || stage.Uses(Placeholder::kPacket);
+  };
+  return !execution.command().empty() && !execution.coprocess() &&
+         std::ranges::none_of(
+             std::array{&execution.read(), &execution.command(), &execution.write()},
+             tells_of_keys);
+}
+
 // A job file's programs start in its folder. A fleet's workers need not have that folder.
 void StartProgramsIn(const Path& folder, const JobSettings& settings, const Arguments& arguments,
                      pb::Job& job) {
@@ -187,6 +199,9 @@ pb::Job LoadJob(const Arguments& arguments, bool needs_executor) {
   }
   CheckJob(settings, job, needs_executor);
   StartProgramsIn(folder, settings, arguments, job);
+  if (!settings.Has("ignore-input") && GetsKeysOnlyOnInput(job.execution())) {
+    job.mutable_execution()->set_must_read_input(true);
+  }
   return job;
 }
 

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "common/limits.h"
+#include "common/receipt_pattern.h"
 #include "common/text.h"
 #include "planner/schedule/cron.h"
 
@@ -105,9 +106,7 @@ void SetUrl(Given given, pb::Job& job) {
       !url.starts_with("${")) {
     Fail("--http needs a URL that starts with http:// or https://");
   }
-  pb::Http& http = *job.mutable_execution()->mutable_http();
-  http.set_url(url);
-  if (http.bulk() == 0) http.set_bulk(kDefaultBulk);
+  job.mutable_execution()->mutable_http()->set_url(url);
 }
 
 void SetHeaders(Given given, pb::Job& job) {
@@ -141,6 +140,13 @@ void SetRejected(Given given, pb::Job& job) {
     Fail("--rejected needs a JSON pointer such as /errors, not {}", Quoted(pointer));
   }
   job.mutable_execution()->mutable_http()->set_rejected(pointer);
+}
+
+void SetLeftovers(Given given, pb::Job& job) {
+  if (given.Text() != "wait" && given.Text() != "kill") {
+    Fail("--leftovers is wait or kill, not {}", Quoted(given.Text()));
+  }
+  job.mutable_execution()->set_kill_leftovers(given.Text() == "kill");
 }
 
 void SetPriority(Given given, pb::Job& job) {
@@ -277,6 +283,35 @@ std::vector<JobOption> ProgramOptions() {
        [](Given g, pb::Job& j) { j.mutable_execution()->set_workdir(g.Text()); },
        OptionKind::kPath},
       {{"env", "NAME=VALUE", "add to the command's environment", 0, true}, SetEnvironment},
+      {{"bulk", "N", "the most keys in one call (default: the whole packet; 100 for --http)"},
+       [](Given g, pb::Job& j) { j.mutable_execution()->set_bulk(g.Count(1, UINT32_MAX)); }},
+      {{"leftovers", "WHAT",
+        "wait for the children that a program leaves, or kill them (default: wait)"},
+       SetLeftovers},
+      // LoadJob asks for it.
+      {{"ignore-input", "",
+        "the program may succeed without reading the keys on its standard input"},
+       [](Given, pb::Job&) {}},
+  };
+}
+
+std::string CheckedPattern(Given given) {
+  const ReceiptPattern checked(given.Text(), fmt::format("--{}", given.name));
+  return given.Text();
+}
+
+std::vector<JobOption> ReceiptOptions() {
+  return {
+      {{"done-line", "PATTERN", "a line that matches says that the key in its first group is done"},
+       [](Given g, pb::Job& j) { j.mutable_execution()->set_done_line(CheckedPattern(g)); }},
+      {{"fail-line", "PATTERN",
+        "a line that matches says that this key has failed, and is its error"},
+       [](Given g, pb::Job& j) { j.mutable_execution()->set_fail_line(CheckedPattern(g)); }},
+      {{"sequential", "", "the program takes keys in order and stops at a failure; the rest go on"},
+       [](Given, pb::Job& j) { j.mutable_execution()->set_sequential(true); }},
+      {{"atomic", "",
+        "a call that fails has changed nothing, so its keys are failed, not in doubt"},
+       [](Given, pb::Job& j) { j.mutable_execution()->set_atomic(true); }},
   };
 }
 
@@ -285,10 +320,6 @@ std::vector<JobOption> HttpOptions() {
       {{"http", "URL", "post the rows as JSON arrays instead of running a command; takes ${VAR}"},
        SetUrl,
        OptionKind::kSecret},
-      {{"bulk", "N", "the most keys in one call (default: 100)"},
-       [](Given g, pb::Job& j) {
-         j.mutable_execution()->mutable_http()->set_bulk(g.Count(1, UINT32_MAX));
-       }},
       {{"header", "HEADER", "add \"Name: value\" to each call; takes ${VAR}", 0, true},
        SetHeaders,
        OptionKind::kSecret},
@@ -349,7 +380,8 @@ std::vector<JobOption> FailureOptions() {
        [](Given g, pb::Job& j) { j.mutable_execution()->set_timeout_ms(g.Milliseconds()); }},
       {{"isolate", "", "halve a failed packet and run it again until the bad keys stand alone"},
        [](Given, pb::Job& j) { j.mutable_execution()->set_isolate(true); }},
-      {{"max-failures", "N", "stop after N failures; 0 for never (default: 20 without a success)"},
+      {{"max-failures", "N",
+        "stop after N failed calls; 0 for never (default: when none succeeds any more)"},
        [](Given g, pb::Job& j) { j.mutable_dispatch()->set_max_failures(g.Count(0, UINT32_MAX)); }},
   };
 }
@@ -368,17 +400,12 @@ std::vector<JobOption> OutputOptions() {
 
 const std::vector<JobSection>& JobSections() {
   static const std::vector<JobSection> sections = {
-      {"Job", NamingOptions()},
-      {"Source", SourceOptions()},
-      {"Columns", ColumnOptions()},
-      {"Packing", PackingOptions()},
-      {"Program", ProgramOptions()},
-      {"HTTP", HttpOptions()},
-      {"Outbox", OutboxOptions()},
-      {"Dispatch", DispatchOptions()},
-      {"Failures", FailureOptions()},
-      {"Output", OutputOptions()},
-      {"Recurring work", RecurringOptions()},
+      {"Job", NamingOptions()},        {"Source", SourceOptions()},
+      {"Columns", ColumnOptions()},    {"Packing", PackingOptions()},
+      {"Program", ProgramOptions()},   {"Receipts", ReceiptOptions()},
+      {"HTTP", HttpOptions()},         {"Outbox", OutboxOptions()},
+      {"Dispatch", DispatchOptions()}, {"Failures", FailureOptions()},
+      {"Output", OutputOptions()},     {"Recurring work", RecurringOptions()},
   };
   return sections;
 }

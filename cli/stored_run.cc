@@ -1,6 +1,7 @@
 #include "cli/stored_run.h"
 
 #include "broker/empty_journal.h"
+#include "cli/attendant.h"
 #include "cli/local_broker.h"
 #include "cli/place.h"
 #include "common/ledger.h"
@@ -80,13 +81,30 @@ bool StoredRun::Open(const RunFolder& folder, Use use) {
 
 void StoredRun::Change(pb::Changed change) {
   if (change.token() == 0) change.set_token(RandomId());
+  pb::Request request;
+  request.mutable_control()->set_run(run_.status().id());
+  *request.mutable_control()->mutable_change() = std::move(change);
+  Ask(request, [] {});
+}
+
+void StoredRun::Settle(pb::Settlement settlement, const Arguments& arguments) {
+  settlement.set_token(RandomId());
+  pb::Request request;
+  request.mutable_settle()->set_run(run_.status().id());
+  *request.mutable_settle()->mutable_settlement() = std::move(settlement);
+  Ask(request, [&] { RaiseLocalEvent(arguments, run_.definition(), run_.status()); });
+}
+
+void StoredRun::Ask(const pb::Request& request, const std::function<void()>& before_card) {
   try {
-    run_ = client_->Change(run_.status().id(), change);
-    if (broker_ && !owned_elsewhere_) broker_->folder().WriteCard(run_.status());
+    run_ = client_->Call(request).run();
+    if (!broker_ || owned_elsewhere_) return;
+    before_card();
+    broker_->folder().WriteCard(run_.status());
   } catch (const LocalBroker::OwnerGone&) {
     // This very change may have ended it, before it could answer.
     if (!Open(RunFolder(broker_->folder()), Use::kChange)) throw;
-    Change(std::move(change));
+    Ask(request, before_card);
   }
 }
 

@@ -36,11 +36,13 @@ class StoredRun {
   // Whether another process runs this local run, and is the one that `client` talks to.
   bool owned_elsewhere() const { return owned_elsewhere_; }
 
-  // Needs kChange. Updates `run`.
+  // These need kChange, and update `run`.
   void Change(pb::Changed change);
+  void Settle(pb::Settlement settlement, const Arguments& arguments);
 
  private:
   StoredRun();
+  void Ask(const pb::Request& request, const std::function<void()>& before_card);
   bool Open(const RunFolder& folder, Use use);
 
   std::unique_ptr<LocalBroker> broker_;

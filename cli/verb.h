@@ -62,6 +62,7 @@ Verb StatusVerb();
 Verb ReportVerb();
 Verb OutputVerb();
 Verb KeysVerb();
+Verb SettleVerb();
 Verb PauseVerb();
 Verb CancelVerb();
 Verb DrainVerb();

@@ -22,6 +22,7 @@ const std::vector<Verb>& Verbs() {
       ReportVerb(),
 
       // Operate.
+      SettleVerb(),
       PauseVerb(),
       CancelVerb(),
       DrainVerb(),

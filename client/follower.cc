@@ -98,7 +98,7 @@ class Follower {
         }
         if (!IsAttempt(result.outcome()) || result.superseded()) continue;
         if (result.outcome() == pb::OUTCOME_DONE) {
-          console_.Pass(result.stderr_tail());
+          console_.Pass(result.stderr_kept());
         } else {
           console_.Say(TroubleText(result, reader_.PacketAt(PacketIndex{result.index()})));
         }

@@ -18,17 +18,6 @@ void WriteOutput(int descriptor, std::string_view bytes, std::string_view name) 
   }
 }
 
-// Parts that do not add up to the output are ignored.
-bool HasParts(const pb::Result& result) {
-  const pb::OutputParts& parts = result.parts();
-  uint64_t left = result.inline_output() + result.stored_output();
-  for (const uint64_t size : parts.sizes()) {
-    if (size > left) return false;
-    left -= size;
-  }
-  return left == 0 && parts.sizes_size() == parts.first_items_size();
-}
-
 }  // namespace
 
 OutputWriter::OutputWriter(RunReader& reader, int descriptor, std::string name, OutputMark written)
@@ -52,41 +41,36 @@ OutputWriter::OutputWriter(RunReader& reader, int descriptor, std::string name, 
 void OutputWriter::Take(const pb::Page& page, std::string_view outputs) {
   for (const pb::Record& record : page.records()) {
     if (ordered_) ledger_.Apply(record);
-    for (const pb::Result& result : record.finished().results()) {
-      if (result.inline_output() > outputs.size()) {
-        throw Error("the run's stored output is gone", ExitCode::kUnfinished);
-      }
-      const bool has_output = result.inline_output() > 0 || result.stored_output() > 0;
-      if (has_output && !result.superseded()) {
-        TakeOutput(result, outputs.substr(0, result.inline_output()));
-      }
-      outputs.remove_prefix(result.inline_output());
-    }
   }
+  deliveries_.Take(page, outputs, [this](const Delivery& delivery) { TakeOutput(delivery); });
   ++pages_taken_;
 }
 
-void OutputWriter::TakeOutput(const pb::Result& result, std::string_view inline_bytes) {
+void OutputWriter::TakeRunning() {
+  deliveries_.TakeRunning([this](const Delivery& delivery) { TakeOutput(delivery); });
+}
+
+void OutputWriter::TakeOutput(const Delivery& delivery) {
   if (!ordered_) {
-    Write(inline_bytes);
-    return WriteStored(result.lease(), result.stored_output());
+    Write(delivery.bytes);
+    return WriteStored(delivery.stored);
   }
-  const uint32_t rank = rank_of_index_.at(result.index());
+  const uint32_t rank = rank_of_index_.at(Raw(delivery.index));
   if (pages_taken_ < earlier_.pages) return;
   if (pages_taken_ < earlier_.ordered_pages && rank < earlier_.ranks) return;
   uint64_t offset = spool_bytes_ + spool_buffer_.size();
-  Spool(inline_bytes);
-  if (!HasParts(result)) {
-    early_.emplace(Place(rank, 0),
-                   Early{result.lease(), result.stored_output(), offset, inline_bytes.size()});
+  Spool(delivery.bytes);
+  const std::vector<Delivery::Part> stretches = delivery.Stretches();
+  if (stretches.size() <= 1) {
+    early_.emplace(Place(rank, stretches.empty() ? 0 : stretches.front().first_item),
+                   Early{delivery.stored, offset, delivery.bytes.size()});
     return;
   }
-  reader_.ReadStoredOutput(result, [&](std::string_view piece) { Spool(piece); });
-  for (int part = 0; part < result.parts().sizes_size(); ++part) {
-    const uint64_t size = result.parts().sizes(part);
-    early_.emplace(Place(rank, result.parts().first_items(part)),
-                   Early{.spool_offset = offset, .spooled_bytes = size});
-    offset += size;
+  reader_.ReadStoredOutput(delivery.stored, [&](std::string_view piece) { Spool(piece); });
+  for (const Delivery::Part& stretch : stretches) {
+    early_.emplace(Place(rank, stretch.first_item),
+                   Early{.spool_offset = offset, .spooled_bytes = stretch.size});
+    offset += stretch.size;
   }
 }
 
@@ -100,9 +84,9 @@ void OutputWriter::Flush(uint64_t pages, bool current) {
   for (; ranks < index_of_rank_.size(); ++ranks) {
     const PacketIndex index = index_of_rank_[ranks];
     const pb::ItemState state = ledger_.StateOf(index);
-    const bool given_up =
-        state == pb::ITEM_FAILED && !ledger_.IsWaiting(index) && !ledger_.IsHeld(index);
-    if (state != pb::ITEM_DONE && !(given_up && current)) break;
+    // What is in doubt holds the others up only while its result may still come.
+    const bool given_up = !ledger_.IsWaiting(index) && ledger_.LostLeases(index).empty();
+    if (ledger_.IsHeld(index) || (!IsFinished(state) && !(given_up && current))) break;
   }
   // Until the pages of the earlier mark are all taken, a new mark could not cover it.
   if (pages < earlier_.ordered_pages) return;
@@ -120,7 +104,7 @@ void OutputWriter::Release(uint32_t ranks) {
   while (!early_.empty() && early_.begin()->first.first < ranks) {
     const Early early = early_.extract(early_.begin()).mapped();
     WriteSpooled(early.spool_offset, early.spooled_bytes);
-    WriteStored(early.lease, early.stored_bytes);
+    WriteStored(early.stored);
   }
   if (early_.empty()) {
     spool_.Close();
@@ -142,13 +126,10 @@ void OutputWriter::WriteSpooled(uint64_t offset, uint64_t bytes) {
     Write(std::string_view(spool_buffer_).substr(offset - spool_bytes_, end - offset));
 }
 
-void OutputWriter::WriteStored(uint64_t lease, uint64_t bytes) {
-  if (bytes == 0) return;
+void OutputWriter::WriteStored(const StoredOutput& output) {
+  if (output.size == 0) return;
   DrainBuffer();
-  pb::Result result;
-  result.set_lease(lease);
-  result.set_stored_output(bytes);
-  reader_.ReadStoredOutput(result, [&](std::string_view piece) { Put(piece); });
+  reader_.ReadStoredOutput(output, [&](std::string_view piece) { Put(piece); });
 }
 
 void OutputWriter::Write(std::string_view bytes) {
@@ -184,6 +165,7 @@ void CopyOutput(RunReader& reader, int descriptor, const std::string& name) {
     writer.Take(page, outputs);
     writer.Flush(++pages, false);
   });
+  writer.TakeRunning();
   writer.FlushAll();
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/deliveries.h"
 #include "client/run_reader.h"
 #include "common/error.h"
 
@@ -36,9 +37,12 @@ class OutputWriter {
   // An ordered writer needs every page of the log. Another needs those with output, after the mark.
   bool ordered() const { return ordered_; }
   void Take(const pb::Page& page, std::string_view outputs);
+  // After the whole log: also what attempts that still run have made durable.
+  void TakeRunning();
 
-  // Writes all whose turn has come, once the log has been taken up to `pages`. A failed packet
-  // holds the others up unless the log is `current`, since a later page may run it again.
+  // Writes all whose turn has come, once the log has been taken up to `pages`. A packet that
+  // is given up holds the others up unless the log is `current`, since a later page may run it
+  // again.
   void Flush(uint64_t pages, bool current);
 
   // Also writes what waits behind packets that are not done.
@@ -56,18 +60,17 @@ class OutputWriter {
  private:
   // Its bytes are in the spool, or stored under its lease.
   struct Early {
-    uint64_t lease = 0;
-    uint64_t stored_bytes = 0;
+    StoredOutput stored;
     uint64_t spool_offset = 0;
     uint64_t spooled_bytes = 0;
   };
   using Place = std::pair<uint32_t, uint32_t>;  // A packet's rank, and an item in it.
 
-  void TakeOutput(const pb::Result& result, std::string_view inline_bytes);
+  void TakeOutput(const Delivery& delivery);
   void Spool(std::string_view bytes);
   void Release(uint32_t ranks);
   void WriteSpooled(uint64_t offset, uint64_t bytes);
-  void WriteStored(uint64_t lease, uint64_t bytes);
+  void WriteStored(const StoredOutput& output);
   void Write(std::string_view bytes);
   void DrainBuffer();
   void Put(std::string_view bytes);
@@ -82,6 +85,7 @@ class OutputWriter {
   std::optional<char> last_byte_;
 
   bool ordered_;
+  Deliveries deliveries_;
   Ledger ledger_;
   std::vector<uint32_t> rank_of_index_;
   std::vector<PacketIndex> index_of_rank_;

@@ -62,16 +62,18 @@ void RunReader::ForEachPage(bool with_outputs, const PageVisitor& take) {
   }
 }
 
-void RunReader::ReadStoredOutput(const pb::Result& result,
+void RunReader::ReadStoredOutput(const StoredOutput& output,
                                  const std::function<void(std::string_view)>& take) {
   const auto ask = [&](uint64_t piece) {
     pb::Request request;
-    request.mutable_read_output()->set_run(run_.status().id());
-    request.mutable_read_output()->set_lease(result.lease());
-    request.mutable_read_output()->set_offset(piece * kPieceBytes);
+    pb::ReadOutput& read = *request.mutable_read_output();
+    read.set_run(run_.status().id());
+    read.set_lease(output.lease);
+    read.set_offset(output.from + piece * kPieceBytes);
+    read.set_size(uint32_t(std::min<uint64_t>(kPieceBytes, output.size - piece * kPieceBytes)));
     return request;
   };
-  uint64_t left = result.stored_output();
+  uint64_t left = output.size;
   client_.CallEach((left + kPieceBytes - 1) / kPieceBytes, ask, [&](const pb::Reply& reply) {
     if (reply.data().size() != std::min<uint64_t>(left, kPieceBytes)) {
       throw Error("the run's stored output ends early", ExitCode::kUnfinished);

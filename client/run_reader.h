@@ -7,6 +7,13 @@
 
 namespace ballast {
 
+// A stretch of the output that a lease has uploaded in pieces.
+struct StoredOutput {
+  uint64_t lease = 0;
+  uint64_t from = 0;
+  uint64_t size = 0;
+};
+
 // Reads the stored plan and log of one run, a chunk or a page at a time.
 class RunReader {
  public:
@@ -24,8 +31,7 @@ class RunReader {
   using PageVisitor = std::function<void(const pb::Page&, std::string_view outputs)>;
   void ForEachPage(bool with_outputs, const PageVisitor& take);
 
-  // The output that a result has in pieces.
-  void ReadStoredOutput(const pb::Result& result,
+  void ReadStoredOutput(const StoredOutput& output,
                         const std::function<void(std::string_view)>& take);
 
   Ledger ReadLedger();

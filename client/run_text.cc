@@ -13,7 +13,7 @@ namespace ballast {
 namespace {
 
 uint64_t SettledItems(const pb::Counts& counts) {
-  return counts.done() + counts.failed() + counts.in_doubt();
+  return counts.done() + counts.failed() + counts.in_doubt() + counts.skipped();
 }
 
 uint64_t AllItems(const pb::Counts& counts) { return SettledItems(counts) + counts.not_started(); }
@@ -64,7 +64,8 @@ std::string CountsText(const pb::Counts& counts) {
   std::string text = Thousands(counts.done()) + " done";
   for (const auto& [count, words] : {std::pair(counts.failed(), "failed"),
                                      {counts.in_doubt(), "in doubt"},
-                                     {counts.not_started(), "not started"}}) {
+                                     {counts.not_started(), "not started"},
+                                     {counts.skipped(), "skipped"}}) {
     if (count > 0) text += fmt::format(", {} {}", Thousands(count), words);
   }
   return text;
@@ -145,9 +146,9 @@ std::string TroubleText(const pb::Result& result, const pb::Packet& packet) {
       fmt::format("packet {} {} on {}: {}{}{}", packet.number(), ending,
                   Printable(result.worker_name()), Printable(result.trouble().error()),
                   TroubledKeys(result.trouble(), packet), result.again() ? "; will run again" : "");
-  if (result.stderr_tail().empty()) return text;
+  if (result.stderr_kept().empty()) return text;
   for (const absl::string_view line :
-       absl::StrSplit(absl::StripSuffix(result.stderr_tail(), "\n"), '\n')) {
+       absl::StrSplit(absl::StripSuffix(result.stderr_kept(), "\n"), '\n')) {
     text.append("\n  | ").append(line.data(), line.size());
   }
   return text;

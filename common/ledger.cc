@@ -10,29 +10,27 @@ namespace {
 
 constexpr double kHeaviestFloat = 1e30;
 
-uint8_t AsItIs(uint8_t mark, uint32_t /*item*/) { return mark; }
-
-pb::ItemState StateAfter(const pb::Result& result, uint32_t item) {
-  const std::string& items = result.trouble().items();
-  if (!IsAttempt(result.outcome())) return pb::ITEM_NOT_STARTED;
-  if (!items.empty()) return pb::ItemState(items[item]);
-  if (result.outcome() == pb::OUTCOME_DONE) return pb::ITEM_DONE;
-  return result.outcome() == pb::OUTCOME_FAILED ? pb::ITEM_FAILED : pb::ITEM_IN_DOUBT;
-}
-
 }  // namespace
 
 const Ledger::Detail Ledger::kNoHistory;
 
-uint8_t Ledger::Summary(const std::vector<uint8_t>& marks) {
-  constexpr std::array<int, 4> kGravity = {1, 0, 2, 3};
-  uint8_t state = pb::ITEM_DONE;
-  uint8_t wanted = 0;
-  for (const uint8_t mark : marks) {
-    if (kGravity[StateIn(mark)] > kGravity[state]) state = StateIn(mark);
-    wanted |= mark & kWanted;
+// The worker that gets it finds out whether it is still blocked.
+Ledger::Mark Ledger::Unblocked(Mark mark, uint32_t /*item*/) {
+  return (mark & kBlocked) != 0 ? Mark((mark & ~kBlocked) | kWanted) : mark;
+}
+
+Ledger::Mark Ledger::Summary(const std::vector<Mark>& marks) {
+  uint32_t states = 0;
+  Mark flags = 0;
+  for (const Mark mark : marks) {
+    states |= 1U << StateIn(mark);
+    flags |= mark & (kWanted | kBlocked);
   }
-  return state | wanted;
+  for (const pb::ItemState state :
+       {pb::ITEM_IN_DOUBT, pb::ITEM_FAILED, pb::ITEM_NOT_STARTED, pb::ITEM_SKIPPED}) {
+    if ((states >> state & 1) != 0) return Mark(state | flags);
+  }
+  return pb::ITEM_DONE;
 }
 
 void Ledger::Add(const pb::Chunk& chunk) {
@@ -46,12 +44,16 @@ void Ledger::Add(const pb::Chunk& chunk) {
 }
 
 void Ledger::Apply(const pb::Record& record) {
-  for (const uint32_t index : record.granted().indexes()) {
-    Grant(PacketIndex{index}, WorkerId{record.granted().worker()});
+  const pb::Granted& granted = record.granted();
+  for (const uint32_t index : granted.indexes()) {
+    Grant(PacketIndex{index}, WorkerId{granted.worker()}, granted.must_claim());
   }
   for (const pb::Result& result : record.finished().results()) Finish(result);
   for (const uint64_t lease : record.lost().leases()) Lose(LeaseId{lease}, record.lost().again());
+  if (record.has_progress()) Advance(record.progress());
+  if (record.has_released()) Release(record.released());
   if (record.has_changed()) Change(record.changed());
+  if (record.has_settlement()) Settle(record.settlement());
 }
 
 Ledger::Detail& Ledger::DetailOf(PacketIndex index) {
@@ -59,162 +61,139 @@ Ledger::Detail& Ledger::DetailOf(PacketIndex index) {
   return details_[index];
 }
 
-inline void Ledger::Tally(PacketIndex index, int sign) {
+void Ledger::Tally(PacketIndex index, int sign) {
   const Packet& packet = packets_[Raw(index)];
+  const auto rests = [](Mark mark) { return (mark & kWanted) == 0 && !Runs(mark); };
   if (packet.mixed) {
-    for (const uint8_t mark : History(index).marks) items_[StateIn(mark)] += sign;
+    uint32_t resting = 0;
+    for (const Mark mark : History(index).marks) {
+      items_[StateIn(mark)] += sign;
+      resting += rests(mark) ? 1 : 0;
+    }
+    weight_settled_ += sign * double{packet.weight} * resting / packet.items;
   } else {
     items_[StateIn(packet.mark)] += int64_t{sign} * packet.items;
+    if (rests(packet.mark)) weight_settled_ += sign * double{packet.weight};
   }
-  if (packet.mark == pb::ITEM_DONE) done_ += sign;
+  if (IsFinished(StateIn(packet.mark))) finished_ += sign;
   if (packet.held) {
     held_ += sign;
   } else if ((packet.mark & kWanted) != 0) {
     waiting_ += sign;
-  } else {
-    weight_settled_ += sign * double{packet.weight};
+    if (packet.detailed && IsRetrying(index)) waiting_for_retry_ += sign;
   }
 }
 
-// `rule` maps an item's mark and number to its new mark. It needs the number only if `per_item`.
-template <typename Rule>
-void Ledger::Remark(PacketIndex index, bool held, bool per_item, Rule rule) {
-  Packet& packet = packets_[Raw(index)];
-  Tally(index, -1);
-  packet.held = held;
-  if (packet.mixed || per_item) {
-    std::vector<uint8_t>& marks = DetailOf(index).marks;
-    if (!packet.mixed) marks.assign(packet.items, packet.mark);
-    for (uint32_t item = 0; item < packet.items; ++item) marks[item] = rule(marks[item], item);
-    packet.mixed = std::ranges::adjacent_find(marks, std::not_equal_to()) != marks.end();
-    packet.mark = packet.mixed ? Summary(marks) : marks.front();
-  } else {
-    packet.mark = rule(packet.mark, 0);
-  }
-  Tally(index, +1);
-}
-
-LeaseId Ledger::Grant(PacketIndex index, WorkerId worker) {
-  Check(Raw(index) < packets() && IsWaiting(index));
-  const LeaseId id{next_lease_++};
-  bool whole = true;
-  Remark(index, true, false, [&](uint8_t mark, uint32_t) -> uint8_t {
-    if ((mark & kWanted) != 0)
-      return uint8_t(StateIn(mark) | kLeased | StateIn(mark) << kEarlierShift);
-    whole &= StateIn(mark) == pb::ITEM_DONE;
-    return StateIn(mark);
-  });
-  if (packets_[Raw(index)].detailed) {
-    DetailOf(index).latest = id;
-    for (const LeaseId lost : LostLeases(index)) leases_.At(lost).superseded = true;
-  }
-  leases_.Add(id, {.worker = worker, .index = index, .whole = whole});
-  return id;
-}
-
-bool Ledger::IsSuperseded(const Lease& lease, pb::Outcome outcome) const {
-  if (!lease.superseded) return false;
-  const bool first_success =
-      outcome == pb::OUTCOME_DONE && lease.whole && StateOf(lease.index) != pb::ITEM_DONE;
-  return !first_success;
-}
-
-void Ledger::Finish(const pb::Result& result) {
-  const LeaseId id{result.lease()};
-  const Lease lease = leases_.At(id);
-  leases_.Erase(id);
-  if (lease.lost) std::erase(DetailOf(lease.index).lost, id);
-  const bool held = lease.lost && IsHeld(lease.index);  // By a later lease.
-  if (result.superseded()) return Remark(lease.index, held, false, AsItIs);
-
-  Remark(lease.index, held, !result.trouble().items().empty(),
-         [&](uint8_t mark, uint32_t item) -> uint8_t {
-           if (lease.superseded) return pb::ITEM_DONE;
-           if ((mark & kLeased) == 0) return mark;
-           const pb::ItemState state = StateAfter(result, item);
-           if (state == pb::ITEM_NOT_STARTED) return uint8_t(mark >> kEarlierShift) | kWanted;
-           return uint8_t(state | (state != pb::ITEM_DONE && result.again() ? kWanted : 0));
-         });
-  if (StateOf(lease.index) == pb::ITEM_DONE) return Complete(lease.index);
-
-  // The output of an older attempt would now repeat that of the items which are done.
-  if (result.trouble().items().find(char{pb::ITEM_DONE}) != std::string::npos) {
-    for (const LeaseId lost : LostLeases(lease.index)) leases_.At(lost).whole = false;
-  }
-
-  // A loss was counted when it happened.
-  const int change = int{IsAttempt(result.outcome())} - int{lease.lost};
-  if (change == 0) return;
-  Detail& detail = DetailOf(lease.index);
-  detail.attempts += change;
-  detail.setbacks = std::max(0, static_cast<int>(detail.setbacks) + change);
-}
-
-// No other attempt of a packet that is done can matter any more.
-void Ledger::Complete(PacketIndex index) {
-  Packet& packet = packets_[Raw(index)];
-  if (!packet.detailed) return;
-  const Detail& detail = History(index);
-  for (const LeaseId lost : detail.lost) leases_.Erase(lost);
-  if (packet.held) leases_.At(detail.latest).superseded = true;
-  details_.erase(index);
-  packet.detailed = false;
-}
-
-void Ledger::Lose(LeaseId id, bool again) {
-  Lease& lease = leases_.At(id);
-  Check(!std::exchange(lease.lost, true));
-  const PacketIndex index = lease.index;
-  if (lease.superseded) {
-    Remark(index, false, false, AsItIs);
-    return leases_.Erase(id);
-  }
-  Remark(index, false, false, [&](uint8_t mark, uint32_t) -> uint8_t {
-    if ((mark & kLeased) == 0) return mark;
-    return uint8_t((mark & ~kStateBits) | pb::ITEM_IN_DOUBT | (again ? kWanted : 0));
-  });
+void Ledger::SetRetrying(PacketIndex index, bool retrying) {
   Detail& detail = DetailOf(index);
-  detail.lost.push_back(id);
-  ++detail.attempts;
-  ++detail.setbacks;
+  if (IsWaiting(index)) waiting_for_retry_ += int{retrying} - int{detail.retrying};
+  detail.retrying = retrying;
+}
+
+// An item that waits for a retry is as good as not started: it is allowed to run again.
+void Ledger::Withdraw() {
+  for (uint32_t at = 0; at < packets(); ++at) {
+    const PacketIndex index{at};
+    if (packets_[at].detailed) {
+      for (Account& account : DetailOf(index).accounts) {
+        for (uint32_t item = 0; item < account.lost_marks.size(); ++item) {
+          if ((MarkOf(index, item) & kWanted) != 0) account.lost_marks[item] = 0;
+        }
+      }
+    }
+    Remark(index, IsHeld(index), false,
+           [](Mark mark, uint32_t) -> Mark { return (mark & kWanted) != 0 ? 0 : mark; });
+  }
+  reason_ = "what had not started was left to a later pass";
 }
 
 void Ledger::Change(const pb::Changed& change) {
   if (change.token() != 0) change_tokens_.push_back(change.token());
-  if (change.withdraw()) {
-    // An item that waits for a retry is as good as not started: it is allowed to run again.
-    for (uint32_t index = 0; index < packets(); ++index) {
-      Remark(PacketIndex{index}, packets_[index].held, false,
-             [](uint8_t mark, uint32_t) -> uint8_t { return (mark & kWanted) != 0 ? 0 : mark; });
-    }
-    reason_ = "what had not started was left to a later pass";
-    return;
-  }
+  if (change.withdraw()) return Withdraw();
   mode_ = change.mode();
   reason_ = change.reason();
-  if (!change.retry_failed() && !change.retry_in_doubt()) return;
+  if (mode_ != pb::MODE_GO) return;
   // Only a packet with a history can have failed, and Remark adds no history to one that has it.
   for (auto& [index, detail] : details_) {
-    if (IsHeld(index)) continue;
-    Remark(index, false, false, [&](uint8_t mark, uint32_t) -> uint8_t {
+    if (IsHeld(index) && !change.in_held_packets()) continue;
+    Remark(index, IsHeld(index), false, [&](Mark mark, uint32_t item) -> Mark {
       const bool retried = (StateIn(mark) == pb::ITEM_FAILED && change.retry_failed()) ||
                            (StateIn(mark) == pb::ITEM_IN_DOUBT && change.retry_in_doubt());
-      return retried ? mark | kWanted : mark;
+      return Unblocked(retried && (mark & kLeased) == 0 ? mark | kWanted : mark, item);
     });
-    if (IsWaiting(index)) detail.setbacks = 0;
+    if (!IsWaiting(index) || (!change.retry_failed() && !change.retry_in_doubt())) continue;
+    detail.failure_retries = detail.loss_retries = 0;
+    SetRetrying(index, false);
   }
 }
 
-pb::ItemState Ledger::StateOf(PacketIndex index, uint32_t item) const {
-  return packets_[Raw(index)].mixed ? StateIn(History(index).marks.at(item)) : StateOf(index);
+std::optional<Ledger::Objection::Kind> Ledger::ObjectionTo(const pb::Settlement& settlement,
+                                                           PacketIndex index, uint32_t item) const {
+  if (item >= Items(index)) return Objection::kUnknown;
+  const Mark mark = MarkOf(index, item);
+  if ((mark & kLeased) != 0) return Objection::kRunning;
+  if (settlement.state() == pb::ITEM_DONE) return std::nullopt;
+  if (mark == pb::ITEM_DONE && !settlement.despite_done()) return Objection::kDone;
+  if (settlement.state() != pb::ITEM_NOT_STARTED || settlement.despite_loss() ||
+      StateIn(mark) == pb::ITEM_NOT_STARTED) {
+    return std::nullopt;
+  }
+  const auto may_run_it = [&](const Account& account) {
+    return !account.lost_marks.empty() && Runs(account.lost_marks[item]);
+  };
+  if (std::ranges::any_of(History(index).accounts, may_run_it)) return Objection::kLost;
+  return std::nullopt;
+}
+
+std::optional<Ledger::Objection> Ledger::ObjectionTo(const pb::Settlement& settlement) const {
+  for (const pb::Settlement::Items& named : settlement.packets()) {
+    const PacketIndex index{named.index()};
+    if (named.index() >= packets()) return Objection{Objection::kUnknown, index, 0};
+    const uint32_t count = named.items().empty() ? Items(index) : named.items_size();
+    for (uint32_t place = 0; place < count; ++place) {
+      const uint32_t item = named.items().empty() ? place : named.items(int(place));
+      if (const auto kind = ObjectionTo(settlement, index, item)) return {{*kind, index, item}};
+    }
+  }
+  return std::nullopt;
+}
+
+void Ledger::Settle(const pb::Settlement& settlement) {
+  if (settlement.token() != 0) change_tokens_.push_back(settlement.token());
+  has_settlement_ = true;
+  const bool rested = AtRest(State());
+  const pb::ItemState state = settlement.state();
+  const auto settled = Mark(state | kSettled | (state == pb::ITEM_NOT_STARTED ? kWanted : 0));
+  std::vector<bool> is_named;
+  for (const pb::Settlement::Items& named : settlement.packets()) {
+    const PacketIndex index{named.index()};
+    const bool all = named.items().empty();
+    is_named.assign(all ? 0 : Items(index), false);
+    for (const uint32_t item : named.items()) is_named[item] = true;
+    Remark(index, IsHeld(index), !all, [&](Mark mark, uint32_t item) {
+      return (all || is_named[item]) && StateIn(mark) != state ? settled : Unblocked(mark, item);
+    });
+    // What a superseded lease has done could now be a repeat.
+    if (!settlement.despite_done()) continue;
+    for (const LeaseId lost : LostLeases(index)) leases_.At(lost).whole = false;
+  }
+  if (!rested || AtRest(State())) return;
+  mode_ = pb::MODE_INTERRUPTED;
+  reason_ = "what `settle` has left to do waits for `resume`";
 }
 
 std::vector<uint32_t> Ledger::WantedItems(PacketIndex index) const {
   std::vector<uint32_t> items;
-  if (!packets_[Raw(index)].mixed) return items;
-  const std::vector<uint8_t>& marks = History(index).marks;
-  for (uint32_t item = 0; item < marks.size(); ++item) {
-    if ((marks[item] & kWanted) != 0) items.push_back(item);
+  for (uint32_t item = 0; packets_[Raw(index)].mixed && item < Items(index); ++item) {
+    if ((MarkOf(index, item) & kWanted) != 0) items.push_back(item);
+  }
+  return items;
+}
+
+std::vector<uint32_t> Ledger::Blockers(PacketIndex index) const {
+  std::vector<uint32_t> items;
+  for (uint32_t item = 0; packets_[Raw(index)].mixed && item < Items(index); ++item) {
+    if (Blocks(MarkOf(index, item))) items.push_back(item);
   }
   return items;
 }
@@ -226,12 +205,12 @@ bool Ledger::HasSeen(uint64_t change_token) const {
 pb::RunState Ledger::State() const {
   if (mode_ == pb::MODE_PAUSED && waiting_ > 0) return pb::RUN_PAUSED;
   if (held_ > 0 || (mode_ == pb::MODE_GO && waiting_ > 0)) return pb::RUN_RUNNING;
-  if (done_ == packets()) return pb::RUN_DONE;
+  if (finished_ == packets()) return pb::RUN_DONE;
   if (mode_ == pb::MODE_CANCELLED) return pb::RUN_CANCELLED;
   if (waiting_ == 0 && items_[pb::ITEM_IN_DOUBT] > 0) return pb::RUN_IN_DOUBT;
   if (waiting_ == 0 && items_[pb::ITEM_FAILED] > 0) return pb::RUN_FAILED;
   if (mode_ == pb::MODE_GO) return pb::RUN_DONE;  // But for what was withdrawn.
-  if (mode_ <= pb::MODE_INTERRUPTED) return pb::RUN_INTERRUPTED;
+  if (mode_ == pb::MODE_PAUSED || mode_ == pb::MODE_INTERRUPTED) return pb::RUN_INTERRUPTED;
   return mode_ == pb::MODE_REFUSED ? pb::RUN_REFUSED : pb::RUN_STOPPED;
 }
 
@@ -239,13 +218,15 @@ void Ledger::Describe(pb::RunStatus& status) const {
   status.set_state(State());
   status.set_mode(mode_);
   status.set_reason(reason_);
+  status.set_has_settlement(has_settlement_);
   pb::Counts& counts = *status.mutable_counts();
   counts.set_done(items_[pb::ITEM_DONE]);
   counts.set_failed(items_[pb::ITEM_FAILED]);
   counts.set_in_doubt(items_[pb::ITEM_IN_DOUBT]);
   counts.set_not_started(items_[pb::ITEM_NOT_STARTED]);
+  counts.set_skipped(items_[pb::ITEM_SKIPPED]);
   status.set_packets(packets());
-  status.set_packets_done(done_);
+  status.set_packets_done(finished_);
   status.set_packets_waiting(waiting_);
   status.set_packets_held(held_);
   status.set_weight(weight_);
@@ -261,7 +242,8 @@ std::string_view StateName(pb::RunState state) {
 }
 
 std::string_view StateName(pb::ItemState state) {
-  constexpr std::array<std::string_view, 4> kNames = {"not_started", "done", "failed", "in_doubt"};
+  constexpr std::array<std::string_view, pb::ItemState_ARRAYSIZE> kNames = {
+      "not_started", "done", "failed", "in_doubt", "skipped"};
   return kNames.at(state);
 }
 

@@ -12,7 +12,7 @@ namespace ballast {
 inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kMiB = 1024 * kKiB;
 
-inline constexpr uint32_t kWireVersion = 1;
+inline constexpr uint32_t kWireVersion = 2;
 
 // Input.
 inline constexpr size_t kMaxKeyBytes = 64 * kKiB;
@@ -54,8 +54,12 @@ inline constexpr size_t kMaxFrameBytes = kMaxPayloadBytes + 64 * kMiB;
 inline constexpr size_t kMessageTargetBytes = 1 * kMiB;
 inline constexpr size_t kChunkTargetBytes = 256 * kKiB;
 inline constexpr size_t kMaxInlineOutputBytes = 64 * kKiB;
-inline constexpr size_t kPieceBytes = 1 * kMiB;  // Stored output is asked for by multiples of it.
-inline constexpr size_t kStderrTailBytes = 4 * kKiB;
+inline constexpr size_t kPieceBytes = 1 * kMiB;     // Of stored output, at most.
+inline constexpr size_t kExcerptBytes = 32 * kKiB;  // Kept of each end of an attempt's stream.
+inline constexpr size_t kMaxErrorBytes =
+    4 * kKiB;                                      // Of a fail line, or another error of a program.
+inline constexpr size_t kGlimpseBytes = 4 * kMiB;  // That a broker holds for `log --follow`.
+inline constexpr std::chrono::seconds kWatchTime{3};  // After its last request.
 
 // Clients.
 inline constexpr size_t kRequestsUnderWay = 16;
@@ -64,6 +68,7 @@ inline constexpr std::chrono::seconds kBriefPatience{5};   // With a broker that
 inline constexpr std::chrono::seconds kLeastPatience{2};   // However short --wait is.
 inline constexpr std::chrono::seconds kReaderPatience{1};  // After the second Ctrl-C.
 inline constexpr size_t kKeysShownOfFailure = 10;
+inline constexpr size_t kStderrTailBytes = 4 * kKiB;  // Of an attempt, passed on by `run`.
 inline constexpr uint32_t kMaxListedRuns = 10'000;
 
 // Outboxes.
@@ -78,10 +83,13 @@ inline constexpr uint32_t kReservedDescriptors = 48;
 inline constexpr uint32_t kDescriptorsPerSlot = 10;
 inline constexpr size_t kMaxRunsPerSlot = 4;  // Whose coprocess or connection a slot keeps open.
 inline constexpr std::chrono::milliseconds kMaxReportDelay{10};
-inline constexpr std::chrono::seconds kKillGrace{2};          // From SIGTERM to SIGKILL.
-inline constexpr std::chrono::seconds kChildrenPatience{30};  // After an exit, without --timeout.
-inline constexpr std::chrono::seconds kChildrenIdleness{1};   // Then they are left-overs.
-inline constexpr std::chrono::seconds kConnectTimeout{30};    // Of an HTTP call.
+inline constexpr std::chrono::milliseconds kProgressInterval{400};  // Of a running attempt.
+inline constexpr std::chrono::milliseconds kClaimedWork{900};  // What a lost slot has in doubt.
+inline constexpr size_t kMaxReceiptBytes = 2 * kMaxKeyBytes;   // A longer line is no receipt.
+inline constexpr std::chrono::seconds kKillGrace{2};           // From SIGTERM to SIGKILL.
+inline constexpr std::chrono::seconds kChildrenPatience{30};   // After an exit, without --timeout.
+inline constexpr std::chrono::seconds kDaemonPatience{1};      // If it holds standard output.
+inline constexpr std::chrono::seconds kConnectTimeout{30};     // Of an HTTP call.
 inline constexpr std::chrono::seconds kMaxRetryAfter{3600};
 inline constexpr uint32_t kMaxHoldsPerCall = 20;  // 429 and 503 replies. Then the call fails.
 
@@ -103,6 +111,8 @@ inline constexpr std::chrono::seconds kDefaultLease{30};
 inline constexpr std::chrono::seconds kDefaultWait{3600};
 inline constexpr std::chrono::milliseconds kMaxPrefetch{50};  // Also the default.
 inline constexpr uint32_t kFailuresInARow = 3;                // Then a worker waits for the others.
-inline constexpr uint32_t kFailuresWithoutSuccess = 20;       // Then a run stops.
+inline constexpr uint32_t kBarrenCalls =
+    20;                                 // In a row, that finish no item. Then a run is probed:
+inline constexpr uint32_t kProbes = 5;  // it stops unless one of so many packets does better.
 
 }  // namespace ballast

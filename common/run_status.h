@@ -10,6 +10,10 @@ namespace ballast {
 
 inline bool AtRest(pb::RunState state) { return state >= pb::RUN_DONE; }
 
+inline bool StartedAt(const pb::RunStatus& status, const pb::Origin& origin) {
+  return status.origin().host() == origin.host() && status.origin().folder() == origin.folder();
+}
+
 // A pass of an outbox is also done when a later one has taken over the rest of it.
 inline bool IsWhollyDone(const pb::RunStatus& status) {
   return status.state() == pb::RUN_DONE &&

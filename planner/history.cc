@@ -199,6 +199,9 @@ void Timings::Take(const pb::Page& page) {
   for (const pb::Record& record : page.records()) {
     worker_of_lease_.insert(worker_of_lease_.end(), record.granted().indexes_size(),
                             record.granted().worker());
+    // Such an attempt may be lost, and then the next one has only a part of the packet.
+    const pb::Progress& progress = record.progress();
+    if (!progress.done().empty()) part_done_.try_emplace(progress.index(), progress.lease());
     for (const pb::Result& result : record.finished().results()) Take(result);
   }
 }
@@ -206,7 +209,9 @@ void Timings::Take(const pb::Page& page) {
 void Timings::Take(const pb::Result& result) {
   if (result.superseded() || result.index() >= seconds_.size()) return;
   float& seconds = seconds_[result.index()];
-  if (!result.trouble().items().empty()) seconds = -1;
+  const auto part = part_done_.find(result.index());
+  const bool only_the_rest = part != part_done_.end() && part->second != result.lease();
+  if (!result.trouble().items().empty() || only_the_rest) seconds = -1;
   if (result.outcome() != pb::OUTCOME_DONE) return;
   if (seconds == 0) seconds = float(result.runtime_us()) / 1e6F;
   if (gaps_.size() == kGapSamples || result.lease() >= worker_of_lease_.size()) return;

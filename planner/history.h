@@ -49,6 +49,7 @@ class Timings {
   std::vector<float> seconds_;                   // Negative: done in parts.
   std::vector<uint64_t> worker_of_lease_ = {0};  // Leases count from 1.
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, uint64_t> free_since_;  // By worker and slot.
+  absl::flat_hash_map<uint32_t, uint64_t> part_done_;  // Per packet, the first lease to do items.
   std::vector<float> gaps_;
 };
 

@@ -52,8 +52,8 @@ struct Agent::State {
       }
       const Instant now = Clock::now();
       if (shop.session.gone() || now >= leave_by) return;
-      const Instant wake =
-          std::min({shop.session.deadline(), leave_by, IdleDeadline(), LogConnection(link, now)});
+      const Instant wake = std::min(
+          {shop.session.deadline(), next_tick, leave_by, IdleDeadline(), LogConnection(link, now)});
       shop.asleep_until = wake;
       lock.unlock();
       link.Wait(wake - now, shop.wakeup.descriptor());
@@ -105,6 +105,11 @@ struct Agent::State {
       leave_by = std::min(leave_by, now + kGoodbyePatience);
     }
     FillSlots();  // A slot that finishes may leave room for more than its own next task.
+    if (now >= next_tick) {
+      for (const auto& slot : slots) slot->Tick(now);
+      next_tick = Instant::max();
+    }
+    if (shop.counters.running > 0) next_tick = std::min(next_tick, now + kProgressInterval / 2);
   }
 
   Instant IdleDeadline() const {
@@ -154,6 +159,7 @@ struct Agent::State {
   Instant leave_by = Instant::max();
   Instant last_work;  // The maximum while there is some.
   Instant last_connected;
+  Instant next_tick = Instant::max();
   uint64_t closures_seen = 0;
   std::optional<bool> logged_connected;
 };

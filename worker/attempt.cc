@@ -1,35 +1,21 @@
 #include "worker/attempt.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "common/error.h"
+#include "common/ledger.h"
 #include "common/limits.h"
 
 namespace ballast {
 namespace {
 
-constexpr uint32_t kNoRow = UINT32_MAX;
 constexpr uint32_t kNoItem = UINT32_MAX;
-
-pb::ItemState StateAfter(pb::Outcome outcome) {
-  switch (outcome) {
-    case pb::OUTCOME_DONE:
-      return pb::ITEM_DONE;
-    case pb::OUTCOME_FAILED:
-      return pb::ITEM_FAILED;
-    case pb::OUTCOME_TIMED_OUT:
-    case pb::OUTCOME_KILLED:
-      return pb::ITEM_IN_DOUBT;
-    default:
-      return pb::ITEM_NOT_STARTED;
-  }
-}
 
 // An attempt takes the outcome of its gravest call.
 int Gravity(pb::Outcome outcome) {
-  const pb::ItemState state = StateAfter(outcome);
-  return state == pb::ITEM_DONE ? 0 : state == pb::ITEM_NOT_STARTED ? 1 : int{state};
+  if (outcome == pb::OUTCOME_DONE) return 0;
+  if (!IsAttempt(outcome)) return 1;
+  return outcome == pb::OUTCOME_FAILED ? 2 : 3;
 }
 
 }  // namespace
@@ -40,263 +26,272 @@ void Attempt::Run(Executor& executor, const pb::Execution& execution, const pb::
   execution_ = &execution;
   grant_ = &grant;
   result_ = &result;
-  const std::chrono::milliseconds timeout(execution.timeout_ms());
-  deadline_ = timeout.count() == 0 ? Instant::max() : start + timeout;
-  started_ = over_ = false;
-  output_.Truncate(0);
-  parts_.Clear();
-  part_end_ = kNoItem;
-  if (!Load()) {
-    items_.clear();
-    Record({}, Failed("the packet is damaged"));
-  } else if (items_.size() <= 1) {
-    RunHalving(items_);
-  } else if (executor.batching() == Batching::kPacket) {
-    execution.ordered_output() ? RunStretches(true) : RunHalving(items_);
-  } else if (executor.batching() == Batching::kKey) {
-    RunEachKey();
-  } else if (executor.batching() == Batching::kRange) {
-    RunRanges();
-  } else {
-    RunBulks();
+  RenewDeadline(start);
+  calls_ = 0;
+  started_ = has_verdict_ = over_ = yielded_ = worst_is_halved_ = false;
+  blocked_.clear();
+  const bool sound = plan_.Load(grant, execution, executor.batching());
+  tally_.Begin(plan_.payload().keys_size());
+  if (!sound) {
+    worst_ = Failed("the packet is damaged");
+    over_ = true;
+  } else if (execution.ordered_units()) {
+    first_unfinished_.assign(plan_.payload().keys_size(), kNoItem);
+    for (const uint32_t item : grant.blockers()) {
+      uint32_t& first = first_unfinished_[plan_.UnitOf(item)];
+      first = std::min(first, item);
+    }
   }
+  for (size_t call = 0; call < plan_.calls() && !over_; ++call) RunPlannedCall(call);
   Conclude();
 }
 
-bool Attempt::Load() {
-  if (!payload_.ParseFromString(grant_->payload())) return false;
-  const uint32_t count = payload_.keys_size();
-  states_.assign(count, pb::ITEM_NOT_STARTED);
-  units_.assign(payload_.units().begin(), payload_.units().end());
-  items_.assign(grant_->items().begin(), grant_->items().end());
-  if (items_.empty()) {
-    items_.resize(count);
-    std::iota(items_.begin(), items_.end(), 0);
-  }
-  first_rows_.clear();
-  const auto in_range = [&](const auto& numbers) {
-    return std::ranges::all_of(numbers, [&](uint32_t number) { return number < count; });
-  };
-  return in_range(items_) && in_range(units_) && in_range(payload_.row_items()) &&
-         (units_.empty() || units_.size() == count) &&
-         (payload_.rows().empty() || payload_.rows_size() == payload_.row_items_size());
-}
-
-std::span<const uint32_t> Attempt::RowsOf(Items items) {
-  rows_.resize(payload_.rows_size());
-  if (rows_.empty() || items.size() == states_.size()) {
-    std::iota(rows_.begin(), rows_.end(), 0);
-    return rows_;
-  }
-  if (first_rows_.empty()) {
-    first_rows_.assign(states_.size(), kNoRow);
-    next_rows_.resize(payload_.rows_size());
-    for (int row = payload_.rows_size() - 1; row >= 0; --row) {
-      next_rows_[row] = std::exchange(first_rows_[payload_.row_items(row)], row);
+void Attempt::RunPlannedCall(size_t call) {
+  const std::span<const uint32_t> planned = plan_.ItemsOf(call, call + 1);
+  scratch_.assign(planned.begin(), planned.end());
+  pending_.assign(1, scratch_);
+  if (plan_.FollowsGap(call)) RenewDeadline(Clock::now());
+  while (!pending_.empty() && !over_) {
+    const Items items = WithoutBlocked(pending_.back());
+    pending_.pop_back();
+    if (items.empty() && !planned.empty()) continue;
+    if (!items.empty() && tally_.StateOf(items.front()) != pb::ITEM_NOT_STARTED) {
+      RenewDeadline(Clock::now());  // It is being isolated.
     }
-  }
-  rows_.clear();
-  for (const uint32_t item : items) {
-    for (uint32_t row = first_rows_[item]; row != kNoRow; row = next_rows_[row]) {
-      rows_.push_back(row);
-    }
-  }
-  std::ranges::sort(rows_);
-  return rows_;
-}
-
-// In an ordered unit, the items behind one that did not succeed share its state. Were they not
-// started, the broker would grant them again at once, and they would overtake it.
-void Attempt::RunEachKey() {
-  std::string unit_states(states_.size(), pb::ITEM_DONE);
-  for (uint32_t& item : items_) {
-    char& unit_state = unit_states[UnitOf(item)];
-    if (unit_state == pb::ITEM_DONE) {
-      RunHalving({&item, 1});
-      if (execution_->ordered_units()) unit_state = states_[item];
+    if (!MayCall(call)) return;
+    Verdict verdict = MakeCall(items);
+    const Ruling ruling = Rule(items, verdict);
+    Record(items, std::move(verdict), ruling);
+    if (!ruling.goes_on && !ruling.halved) continue;
+    const auto has_receipt = [&](uint32_t item) {
+      return tally_.VerdictOf(item) != pb::ITEM_NOT_STARTED;
+    };
+    const Items rest = std::ranges::stable_partition(items, has_receipt);
+    if (ruling.halved) {
+      QueueHalves(rest);
     } else {
-      states_[item] = unit_state;
+      pending_.push_back(rest);
     }
   }
 }
 
-void Attempt::RunRanges() {
-  JoinInterleavedUnits();
-  RunStretches(false);
+bool Attempt::MayCall(size_t call) {
+  const bool is_timed = deadline_ != Instant::max();
+  // Nearly every packet is one call, which the grant covers.
+  if (calls_ > 0 || plan_.calls() > 1 || grant_->must_claim()) {
+    const Instant before = is_timed ? Clock::now() : Instant();
+    yielded_ = !slot_.MayCall(call, has_verdict_) && !slot_.stopped();
+    if (is_timed) deadline_ += Clock::now() - before;
+  }
+  const bool late = started_ && is_timed && Clock::now() >= deadline_;
+  over_ = yielded_ || late || slot_.stopped();
+  if (over_ && !yielded_ && Gravity(worst_.outcome) == 0) {
+    worst_ = !started_ ? Verdict{.outcome = pb::OUTCOME_RETURNED} : late ? TimedOut() : Stopped();
+  }
+  return !over_;
 }
 
-// A call does not reach over an item that is not granted, such as one that is done already: a range
-// would run it again, and ordered output would have no place for its own.
-void Attempt::RunStretches(bool keep_units) {
-  std::vector<uint32_t> last_places(keep_units ? states_.size() : 0);
-  for (uint32_t place = 0; keep_units && place < items_.size(); ++place)
-    last_places[UnitOf(items_[place])] = place;
-  size_t reach = 0;
-  for (size_t start = 0, end = 1; start < items_.size(); ++end) {
-    if (keep_units) reach = std::max<size_t>(reach, last_places[UnitOf(items_[end - 1])]);
-    if (end < items_.size() && (end <= reach || items_[end] == items_[end - 1] + 1)) continue;
-    if (start > 0) RenewDeadline();
-    RunHalving(Items(items_).subspan(start, end - start));
-    start = end;
+// In an ordered unit, nothing may overtake an item that did not succeed.
+Attempt::Items Attempt::WithoutBlocked(Items items) {
+  if (!execution_->ordered_units()) return items;
+  const auto is_free = [&](uint32_t item) { return item < first_unfinished_[plan_.UnitOf(item)]; };
+  const Items blocked = std::ranges::stable_partition(items, is_free);
+  for (const uint32_t item : blocked) {
+    if (tally_.StateOf(item) == pb::ITEM_NOT_STARTED) blocked_.push_back(item);
   }
-}
-
-// Afterwards each unit is contiguous, so halves of a range do not overlap.
-void Attempt::JoinInterleavedUnits() {
-  std::vector<uint32_t> last_items(units_.size());
-  for (uint32_t item = 0; item < units_.size(); ++item) last_items[units_[item]] = item;
-  uint32_t joined = 0;
-  uint32_t reach = 0;
-  for (uint32_t item = 0; item < units_.size(); ++item) {
-    if (item > reach) ++joined;
-    reach = std::max(reach, last_items[units_[item]]);
-    units_[item] = joined;
-  }
-}
-
-// The cuts are those of the whole packet, whichever items are granted: a call that is repeated has
-// the same rows as before, and so the same idempotency key.
-void Attempt::RunBulks() {
-  const uint32_t most = execution_->http().bulk() != 0 ? execution_->http().bulk() : kDefaultBulk;
-  std::vector<uint32_t> sizes(states_.size());
-  for (uint32_t item = 0; item < states_.size(); ++item) ++sizes[UnitOf(item)];
-  std::vector<uint32_t> bulk_of_unit;
-  uint32_t bulks = 0;
-  uint32_t filled = 0;
-  for (const uint32_t size : sizes) {
-    if (filled > 0 && filled + size > most) {
-      ++bulks;
-      filled = 0;
-    }
-    filled += size;
-    bulk_of_unit.push_back(bulks);
-  }
-  std::vector<std::vector<uint32_t>> calls(bulks + 1);
-  for (const uint32_t item : items_) calls[bulk_of_unit[UnitOf(item)]].push_back(item);
-  for (std::vector<uint32_t>& call : calls) {
-    if (!call.empty()) RunHalving(call);
-  }
-}
-
-void Attempt::RunHalving(Items items) {
-  if (over_) return;
-  Verdict verdict = MakeCall(items);
-  const bool isolate = execution_->isolate() && Gravity(verdict.outcome) > 1;
-  if (items.size() < 2 || !(isolate || verdict.too_large) || verdict.stops_run || slot_.stopped()) {
-    return Record(items, std::move(verdict));
-  }
-  std::vector<uint32_t> units;
-  for (const uint32_t item : items) units.push_back(UnitOf(item));
-  std::ranges::sort(units);
-  units.erase(std::ranges::unique(units).begin(), units.end());
-  if (units.size() == 1) return Record(items, std::move(verdict));
-
-  // These items have run. That stands, should the attempt end before their half gets its turn.
-  if (!verdict.too_large) {
-    for (const uint32_t item : items) states_[item] = char(StateAfter(verdict.outcome));
-    started_ = true;
-  }
-  const uint32_t middle = units[units.size() / 2];
-  const auto second =
-      std::ranges::stable_partition(items, [&](uint32_t item) { return UnitOf(item) < middle; });
-  for (const Items half : {items.first(items.size() - second.size()), items.last(second.size())}) {
-    errors_.Clear();
-    if (isolate) RenewDeadline();
-    RunHalving(half);
-  }
-}
-
-void Attempt::RenewDeadline() {
-  if (deadline_ == Instant::max()) return;
-  deadline_ = Clock::now() + std::chrono::milliseconds(execution_->timeout_ms());
+  return items.first(items.size() - blocked.size());
 }
 
 Verdict Attempt::MakeCall(Items items) {
-  const bool late = started_ && deadline_ != Instant::max() && Clock::now() >= deadline_;
-  if (slot_.stopped() || late) {
-    return {.outcome = pb::OUTCOME_RETURNED, .error = late ? TimedOut().error : ""};
-  }
-  const uint64_t before = output_.size();
+  ++calls_;
+  tally_.BeginCall(items);
+  receipts_.Begin(executor_->receipt_lines(), plan_.payload(), items);
   Verdict verdict;
   try {
     verdict = executor_->Execute({.grant = *grant_,
-                                  .payload = payload_,
+                                  .payload = plan_.payload(),
                                   .items = items,
-                                  .rows = RowsOf(items),
+                                  .rows = plan_.RowsOf(items),
                                   .deadline = deadline_,
                                   .slot = slot_,
-                                  .output = output_,
-                                  .errors = errors_,
+                                  .receipts = receipts_,
                                   .result = *result_});
   } catch (const Error& error) {
     verdict = {.outcome = pb::OUTCOME_KILLED, .error = error.what(), .stops_run = true};
   }
-  if (verdict.outcome == pb::OUTCOME_DONE) {
-    NoteOutput(items, output_.size() - before, verdict.rejected.empty());
-  } else {
-    output_.Truncate(before);
-  }
+  receipts_.End(verdict.outcome == pb::OUTCOME_DONE);
   return verdict;
 }
 
-// Calls share a part for as long as no item between them is left to another attempt.
-void Attempt::NoteOutput(Items items, uint64_t bytes, bool whole) {
-  if (bytes == 0 || items.empty()) return;
-  if (items.front() != part_end_) {
-    parts_.add_first_items(items.front());
-    parts_.add_sizes(0);
-  }
-  *parts_.mutable_sizes()->rbegin() += bytes;
-  const bool gapless = whole && items.back() - items.front() + 1 == items.size();
-  part_end_ = gapless ? items.back() + 1 : kNoItem;
+// Under --sequential: whether the receipts prove that the items without one were never reached.
+bool Attempt::StoppedAtItsFailure(Items items) {
+  if (!receipts_.stray().empty()) return false;
+  std::vector<uint32_t> order;  // As the program got them. A key may have several rows.
+  for (const uint32_t row : plan_.RowsOf(items))
+    order.push_back(plan_.payload().row_items(int(row)));
+  if (order.empty()) order.assign(items.begin(), items.end());
+  const auto has_failed = [&](uint32_t item) { return tally_.VerdictOf(item) == pb::ITEM_FAILED; };
+  if (std::ranges::count_if(items, has_failed) != 1) return false;
+  const auto behind = std::find_if(order.rbegin(), order.rend(), has_failed).base();
+  const auto is_open = [&](uint32_t item) {
+    return tally_.VerdictOf(item) == pb::ITEM_NOT_STARTED;
+  };
+  return std::none_of(order.begin(), behind, is_open) && std::all_of(behind, order.end(), is_open);
 }
 
-void Attempt::Record(Items items, Verdict verdict) {
-  const pb::ItemState state = StateAfter(verdict.outcome);
-  if (state == pb::ITEM_NOT_STARTED) {
-    over_ = true;
+// Whether there is a smaller call to make of the items that have no receipt.
+bool Attempt::CanIsolate(Items items, const Verdict& verdict) const {
+  if ((!execution_->isolate() && !verdict.too_large) || verdict.stops_run || slot_.stopped()) {
+    return false;
+  }
+  const auto is_other_unit = [&](uint32_t item) {
+    return plan_.UnitOf(item) != plan_.UnitOf(items.front());
+  };
+  return std::ranges::any_of(items, is_other_unit);
+}
+
+Attempt::Ruling Attempt::Rule(Items items, Verdict& verdict) {
+  if (!IsAttempt(verdict.outcome)) return {.rest = pb::ITEM_NOT_STARTED};
+  const bool succeeded = verdict.outcome == pb::OUTCOME_DONE;
+  const bool needs_receipts = verdict.needs_receipts || executor_->receipt_lines().done;
+  if (succeeded && !receipts_.any() && (!needs_receipts || items.empty())) return {};
+
+  size_t open = 0;
+  bool any_failed = false;
+  for (const uint32_t item : items) {
+    open += tally_.VerdictOf(item) == pb::ITEM_NOT_STARTED ? 1 : 0;
+    any_failed |= tally_.VerdictOf(item) == pb::ITEM_FAILED;
+  }
+  const bool ended_by_itself =
+      succeeded || (verdict.outcome == pb::OUTCOME_FAILED && verdict.signal == 0);
+  const bool stops_at_failure = execution_->sequential() && any_failed;
+  Ruling ruling;
+  if (open > 0 && stops_at_failure && ended_by_itself && StoppedAtItsFailure(items)) {
+    ruling = {.rest = pb::ITEM_NOT_STARTED, .goes_on = true};
+  } else if (succeeded && open > 0 && (needs_receipts || stops_at_failure)) {
+    ruling.rest = pb::ITEM_IN_DOUBT;
+    verdict.outcome = pb::OUTCOME_FAILED;
+    verdict.error = execution_->done_line().empty()
+                        ? "the call ended well, but said nothing of the key"
+                        : "the call ended well, but no line matched --done-line for the key";
+  } else if (!succeeded) {
+    const bool changed_nothing = execution_->atomic() || verdict.changed_nothing;
+    const bool is_known =
+        verdict.outcome == pb::OUTCOME_FAILED && (changed_nothing || items.size() <= 1);
+    ruling.rest = is_known ? pb::ITEM_FAILED : pb::ITEM_IN_DOUBT;
+    ruling.halved = open > 0 && CanIsolate(items, verdict);
+  }
+  if (any_failed && verdict.outcome == pb::OUTCOME_DONE) {
+    verdict.outcome = pb::OUTCOME_FAILED;
+    ruling.keeps_output = true;
+    if (verdict.error.empty()) verdict.error = "a key has failed";
+  }
+  if (open > 0 && ruling.rest == pb::ITEM_IN_DOUBT && !receipts_.stray().empty()) {
+    verdict.error += "; " + receipts_.stray();
+  }
+  return ruling;
+}
+
+void Attempt::Record(Items items, Verdict verdict, const Ruling& ruling) {
+  const bool succeeded = verdict.outcome == pb::OUTCOME_DONE;
+  if (!IsAttempt(verdict.outcome) || (verdict.too_large && ruling.halved)) {
+    tally_.EndCall(pb::ITEM_NOT_STARTED, false, nullptr);
+    over_ = !ruling.halved;
+  } else if (succeeded) {
+    tally_.EndCall(pb::ITEM_DONE, true, nullptr);
+    started_ = has_verdict_ = true;
+    if (calls_ > 1 || plan_.calls() > 1) slot_.CountCall({.any_done = true});
+    return;
   } else {
+    pb::FailedCall failure;
+    failure.set_error(verdict.error);
+    if (verdict.exit) failure.set_exit(*verdict.exit);
+    failure.set_halved(ruling.halved);
+    tally_.EndCall(ruling.rest, ruling.keeps_output, &failure);
     started_ = true;
-    for (const uint32_t item : items) states_[item] = char(state);
+    has_verdict_ |= !ruling.halved || receipts_.any();
+    over_ = verdict.stops_run;
+    slot_.CountCall(
+        {.failed = true, .any_done = tally_.done_in_call() > 0, .stops_run = verdict.stops_run});
+    for (const uint32_t item : execution_->ordered_units() ? items : items.first(0)) {
+      const pb::ItemState state = tally_.VerdictOf(item);
+      if (state == pb::ITEM_DONE || state == pb::ITEM_NOT_STARTED) continue;
+      uint32_t& first = first_unfinished_[plan_.UnitOf(item)];
+      first = std::min(first, item);
+    }
   }
-  for (const uint32_t item : verdict.rejected) states_[item] = pb::ITEM_FAILED;
-  if (!verdict.rejected.empty()) verdict.outcome = pb::OUTCOME_FAILED;
-  over_ |= verdict.stops_run;
-  if (verdict.stops_run && Gravity(verdict.outcome) < Gravity(worst_.outcome)) {
-    verdict.outcome = worst_.outcome;
+  if (verdict.too_large && ruling.halved) return;
+  // A halved call stands for the attempt only if none of its halves fails.
+  const auto rank = [](const Verdict& each, bool halved) {
+    return std::tuple(each.stops_run, IsSetback(each.outcome), !halved, Gravity(each.outcome));
+  };
+  if (rank(verdict, ruling.halved) <= rank(worst_, worst_is_halved_)) return;
+  worst_ = std::move(verdict);
+  worst_is_halved_ = ruling.halved;
+}
+
+// Between units. A range must not reach over an item that has its receipt, so it is cut there.
+void Attempt::QueueHalves(Items items) {
+  std::vector<Items> calls;
+  for (size_t start = 0, end = 1; executor_->batching() == Batching::kRange && end <= items.size();
+       ++end) {
+    if (end < items.size() && items[end] == items[end - 1] + 1) continue;
+    calls.push_back(items.subspan(start, end - start));
+    start = end;
   }
-  if (verdict.stops_run || Gravity(verdict.outcome) > Gravity(worst_.outcome)) {
-    worst_ = std::move(verdict);
-    worst_errors_ = errors_.Text();
+  if (calls.size() <= 1) {
+    std::vector<uint32_t> units;
+    for (const uint32_t item : items) units.push_back(plan_.UnitOf(item));
+    std::ranges::sort(units);
+    units.erase(std::ranges::unique(units).begin(), units.end());
+    const uint32_t middle = units[units.size() / 2];
+    const Items second = std::ranges::stable_partition(
+        items, [&](uint32_t item) { return plan_.UnitOf(item) < middle; });
+    calls = {items.first(items.size() - second.size()), second};
   }
+  pending_.insert(pending_.end(), calls.rbegin(), calls.rend());
+}
+
+void Attempt::RenewDeadline(Instant from) {
+  const std::chrono::milliseconds timeout(execution_->timeout_ms());
+  deadline_ = timeout.count() == 0 ? Instant::max() : from + timeout;
 }
 
 void Attempt::Conclude() {
-  if (!parts_.first_items().empty() && *parts_.first_items().rbegin() > 0) {
-    *result_->mutable_parts() = parts_;
-  }
-  // What the gravest call wrote last says more than what the calls after it wrote.
-  std::string errors = worst_errors_.empty() ? errors_.Text() : worst_errors_;
-  if (!errors.empty()) result_->set_stderr_tail(std::move(errors));
-  errors_.Clear();
-  if (worst_.outcome == pb::OUTCOME_DONE) return;
-  worst_errors_.clear();
+  const std::span<const uint32_t> items = plan_.items();
+  const auto is_done = [&](uint32_t item) { return tally_.StateOf(item) == pb::ITEM_DONE; };
+  const bool has_ended_well = worst_.outcome == pb::OUTCOME_DONE && !yielded_ && blocked_.empty();
+  if (has_ended_well) return tally_.End(*result_);
+
   Verdict verdict = std::exchange(worst_, {});
-  if (started_ && verdict.outcome == pb::OUTCOME_CANNOT_START) verdict.outcome = pb::OUTCOME_FAILED;
-  if (started_ && verdict.outcome == pb::OUTCOME_RETURNED) {
-    verdict = verdict.error.empty() ? Stopped() : TimedOut();
+  if (!items.empty() && std::ranges::all_of(items, is_done)) {
+    verdict.outcome = pb::OUTCOME_DONE;  // By its receipts or its halves, whatever else happened.
+  } else if (verdict.outcome == pb::OUTCOME_DONE) {
+    verdict.outcome = started_ ? pb::OUTCOME_YIELDED : pb::OUTCOME_RETURNED;
+  } else if (started_ && !IsAttempt(verdict.outcome)) {
+    verdict = verdict.outcome == pb::OUTCOME_RETURNED ? Stopped() : Failed(verdict.error);
   }
   result_->set_outcome(verdict.outcome);
-  if (verdict.outcome == pb::OUTCOME_RETURNED) return;
+  tally_.End(*result_);
+  if (verdict.outcome == pb::OUTCOME_DONE && !verdict.stops_run) return;
+  if (verdict.outcome == pb::OUTCOME_RETURNED && blocked_.empty()) return;
+
   pb::Trouble& trouble = *result_->mutable_trouble();
   trouble.set_error(std::move(verdict.error));
-  trouble.set_exit_code(verdict.exit_code);
   trouble.set_signal(verdict.signal);
+  if (verdict.signal == 0) trouble.set_exit_code(verdict.exit.value_or(0));
   trouble.set_stops_run(verdict.stops_run);
-  const auto differs = [&](uint32_t item) { return states_[item] != StateAfter(verdict.outcome); };
-  // Without the list, the outcome would also be read as that of the items that were not granted.
-  const bool partial = started_ && !items_.empty() && items_.size() < states_.size();
-  if (partial || std::ranges::any_of(items_, differs)) trouble.set_items(states_);
+  trouble.mutable_blocked()->Add(blocked_.begin(), blocked_.end());
+  if (!started_ || items.empty()) return;
+  std::string states(plan_.payload().keys_size(), pb::ITEM_NOT_STARTED);
+  bool as_the_outcome_says = items.size() == states.size();
+  for (const uint32_t item : items) {
+    states[item] = char(tally_.StateOf(item));
+    as_the_outcome_says &= states[item] == StateAfter(*result_, item);
+    const bool is_provisional = tally_.VerdictOf(item) != tally_.StateOf(item);
+    if (yielded_ && is_provisional) trouble.add_unisolated(item);
+  }
+  if (!as_the_outcome_says) trouble.set_items(std::move(states));
 }
 
 }  // namespace ballast

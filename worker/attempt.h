@@ -3,43 +3,49 @@
 #include <span>
 #include <vector>
 
-#include "schemas/plan.pb.h"
+#include "worker/call_plan.h"
 #include "worker/executor/executor.h"
+#include "worker/receipts.h"
+#include "worker/tally.h"
 
 namespace ballast {
 
-// Runs the attempts of one slot: cuts a packet into calls, halves those that fail under --isolate,
-// and works out the state of each item. It keeps its buffers from one attempt to the next.
+// Runs the attempts of one slot: makes a packet's calls, goes on after a failure under --sequential
+// or --isolate, and decides what each call's end proves about its items. It keeps its buffers from
+// one attempt to the next.
 class Attempt {
  public:
   explicit Attempt(Supervisor& slot) : slot_(slot) {}
 
-  // Sets the result's outcome, trouble, stages, parts and stderr_tail. --timeout began at `start`.
+  // Fills in the result, but for its lease, times and output. --timeout began at `start`.
   void Run(Executor& executor, const pb::Execution& execution, const pb::Grant& grant,
            Instant start, pb::Result& result);
 
-  // Of the calls that succeeded.
-  Spool& output() { return output_; }
+  Tally& tally() { return tally_; }
+  // Another thread may read its items from the first Supervisor::MayCall until the tally has ended.
+  const CallPlan& plan() const { return plan_; }
 
  private:
   using Items = std::span<uint32_t>;
 
-  bool Load();
-  void JoinInterleavedUnits();
-  uint32_t UnitOf(uint32_t item) const { return units_.empty() ? item : units_[item]; }
-  std::span<const uint32_t> RowsOf(Items items);
+  // What the end of a call means for the items that have no receipt.
+  struct Ruling {
+    pb::ItemState rest = pb::ITEM_DONE;
+    bool goes_on = false;       // They go on in one new call,
+    bool halved = false;        // or in two.
+    bool keeps_output = false;  // Also what follows its last done line.
+  };
 
-  void RunEachKey();
-  void RunRanges();
-  // With `keep_units`, a call does reach over an item that is not granted where it would otherwise
-  // split a unit.
-  void RunStretches(bool keep_units);
-  void RunBulks();
-  void RunHalving(Items items);
-  void RenewDeadline();
+  void RunPlannedCall(size_t call);
+  bool MayCall(size_t call);
+  Items WithoutBlocked(Items items);
   Verdict MakeCall(Items items);
-  void Record(Items items, Verdict verdict);
-  void NoteOutput(Items items, uint64_t bytes, bool whole);
+  Ruling Rule(Items items, Verdict& verdict);
+  bool StoppedAtItsFailure(Items items);
+  bool CanIsolate(Items items, const Verdict& verdict) const;
+  void Record(Items items, Verdict verdict, const Ruling& ruling);
+  void QueueHalves(Items items);
+  void RenewDeadline(Instant from);
   void Conclude();
 
   Supervisor& slot_;
@@ -48,22 +54,21 @@ class Attempt {
   const pb::Grant* grant_ = nullptr;
   pb::Result* result_ = nullptr;
 
-  pb::Payload payload_;
-  std::vector<uint32_t> items_;       // Those that were granted.
-  std::vector<uint32_t> units_;       // Per item. Empty: each is its own.
-  std::vector<uint32_t> first_rows_;  // Per item, and `next_rows_` per row: a list of its rows.
-  std::vector<uint32_t> next_rows_;
-  std::vector<uint32_t> rows_;
-  std::string states_;  // An ItemState per item.
+  CallPlan plan_;
+  Tally tally_;
+  Receipts receipts_{tally_};
+  std::vector<uint32_t> scratch_;  // The items of the planned call, which `pending_` points into.
+  std::vector<Items> pending_;     // The next is last.
+  std::vector<uint32_t> first_unfinished_;  // Per ordered unit.
+  std::vector<uint32_t> blocked_;
   Instant deadline_;
-  Spool output_;
-  pb::OutputParts parts_;
-  uint32_t part_end_ = 0;  // A call from this item on continues the last part.
-  Tail errors_;
   Verdict worst_;
-  std::string worst_errors_;
+  bool worst_is_halved_ = false;
+  uint32_t calls_ = 0;
   bool started_ = false;
-  bool over_ = false;  // No more calls.
+  bool has_verdict_ = false;  // So that the next attempt would have less to do.
+  bool over_ = false;         // No more calls.
+  bool yielded_ = false;      // For no fault of this attempt's.
 };
 
 }  // namespace ballast

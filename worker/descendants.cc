@@ -1,7 +1,6 @@
 #include "worker/descendants.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -11,14 +10,12 @@
 #include <atomic>
 #include <charconv>
 #include <csignal>
-#include <fstream>
 #include <functional>
 #include <memory>
 #include <set>
-#include <sstream>
 
+#include "common/file.h"
 #include "common/ids.h"
-#include "worker/connections.h"
 
 namespace ballast {
 namespace {
@@ -37,50 +34,6 @@ bool HasEnded(pid_t pid) {
   if (!process) return errno == ESRCH;
   pollfd item{process.get(), POLLIN, 0};
   return poll(&item, 1, 0) > 0;
-}
-
-Path FactsOf(pid_t pid) { return Path("/proc") / std::to_string(pid); }
-
-struct Activity {
-  char state = 0;
-  uint64_t ticks = 0;  // On a CPU: of all its threads, and of the children that it has reaped.
-};
-
-Activity ActivityOf(pid_t pid) {
-  constexpr int kFieldsBeforeTimes = 10;
-  std::string stat;
-  std::getline(std::ifstream(FactsOf(pid) / "stat"), stat, '\0');
-  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
-  Activity activity;
-  fields >> activity.state;
-  std::string skipped;
-  for (int field = 0; field < kFieldsBeforeTimes; ++field) fields >> skipped;
-  for (uint64_t times = 0, ticks = 0; times < 4 && fields >> ticks; ++times)
-    activity.ticks += ticks;
-  return activity;
-}
-
-// To files, pipes and terminals, with those of the children that it has reaped.
-uint64_t BytesWrittenBy(pid_t pid) {
-  std::ifstream counts(FactsOf(pid) / "io");
-  uint64_t count = 0;
-  for (std::string name; counts >> name >> count;) {
-    if (name == "wchar:") return count;
-  }
-  return 0;
-}
-
-bool ReadsPipe(pid_t pid) {
-  std::error_code gone;
-  return is_fifo(FactsOf(pid) / "fd/0", gone);
-}
-
-// Nobody writes to its pipe any more, so what it still does is finish.
-bool HasHadItsInput(pid_t pid) {
-  if (!ReadsPipe(pid)) return false;
-  const Descriptor input(open((FactsOf(pid) / "fd/0").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  pollfd item{input.get(), 0, 0};
-  return poll(&item, 1, 0) > 0 && (item.revents & POLLHUP) != 0;
 }
 
 // Asked again once it is open, since its number may have gone to another process.
@@ -175,32 +128,8 @@ bool Descendants::AnyRuns() {
   return searched ? witness_ != 0 : kill(-group_, 0) == 0;
 }
 
-bool Descendants::HaveWorked() {
-  uint64_t trace = 0;
-  bool busy = false;
-  VisitProcesses([&](pid_t pid) {
-    if (!Counts(pid)) return Visit::kGoOn;
-    const Activity activity = ActivityOf(pid);
-    trace += activity.ticks + BytesWrittenBy(pid);
-    busy |= activity.state == 'R' || activity.state == 'D' || HasHadItsInput(pid);
-    return Visit::kGoOn;
-  });
-  return std::exchange(trace_, trace) != trace || busy;
-}
-
-bool Descendants::AnyIsConnected() const {
-  bool connected = false;
-  VisitProcesses([&](pid_t pid) {
-    connected = Counts(pid) && HasConnection(pid);
-    return connected ? Visit::kStop : Visit::kGoOn;
-  });
-  return connected;
-}
-
-bool Descendants::Kill(bool spare_readers) {
-  const auto is_meant = [&](pid_t pid) {
-    return Counts(pid) && (!spare_readers || !ReadsPipe(pid));
-  };
+bool Descendants::Kill() {
+  const auto is_meant = [&](pid_t pid) { return Counts(pid); };
   bool killed = false;
   const bool searched = VisitProcesses([&](pid_t pid) {
     if (!is_meant(pid) || !SignalIf(pid, SIGKILL, is_meant)) return Visit::kGoOn;

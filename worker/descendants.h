@@ -37,14 +37,8 @@ class Descendants {
       : group_(group), tag_(tag), session_(session) {}
 
   bool AnyRuns();
-  // Whether they have used a CPU or written anything since the last call, or one waits for a CPU
-  // or a disk, or is a filter that has had all its input.
-  bool HaveWorked();
-  // Whether one has a connection, and so may be waiting for a reply. Dearer than the others.
-  bool AnyIsConnected() const;
-  // Those that have a pipe for their input, as >(gzip) does, may be spared. False if none was
-  // killed.
-  bool Kill(bool spare_readers);
+  // False if none was killed.
+  bool Kill();
 
  private:
   bool Counts(pid_t pid) const;
@@ -52,8 +46,7 @@ class Descendants {
   pid_t group_;
   Tag tag_;
   std::optional<pid_t> session_;
-  uint64_t trace_ = 0;  // Their CPU times and written bytes, added.
-  pid_t witness_ = 0;   // While this one runs, there is no need to search.
+  pid_t witness_ = 0;  // While this one runs, there is no need to search.
 };
 
 }  // namespace ballast

@@ -10,17 +10,12 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/origin.h"
 #include "common/streams.h"
 #include "common/text.h"
 
 namespace ballast {
 namespace {
-
-std::string HostName() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 // Containers have host names of their own, but share the kernel's boot id along with its CPUs.
 std::string KernelName() {

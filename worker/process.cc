@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -27,8 +28,6 @@ constexpr std::chrono::seconds kSpawnPatience{5};
 // Nothing tells us when a grandchild ends, so we look, ever more rarely.
 constexpr std::chrono::milliseconds kFirstLookPause{1};
 constexpr std::chrono::milliseconds kLongestLookPause{32};
-// Looking for connections means reading the host's tables of sockets.
-constexpr std::chrono::milliseconds kConnectionLookPause{200};
 
 // ballast raises its own limit. Programs get the user's, since select() breaks above 1,024.
 const rlim_t kUsersDescriptorLimit = [] {
@@ -57,19 +56,21 @@ std::string_view ReadReady(Descriptor& pipe, int events, std::span<char> buffer)
   return {buffer.data(), static_cast<size_t>(got)};
 }
 
+// Reads all that the pipe holds, without waiting. False if that is nothing.
+bool ReadPending(Descriptor& pipe, const Process::Sink& sink) {
+  int pending = 0;
+  if (!pipe || ioctl(pipe.get(), FIONREAD, &pending) != 0 || pending == 0) return false;
+  std::string buffer(pending, '\0');
+  sink(ReadReady(pipe, POLLIN, buffer));
+  return true;
+}
+
 }  // namespace
 
 int PollMillis(Instant deadline) {
   if (deadline == Instant::max()) return -1;
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
   return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
-}
-
-Pipe::Pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) FailWithErrno("cannot make a pipe");
-  read = Descriptor(ends[0]);
-  write = Descriptor(ends[1]);
 }
 
 Launcher::Launcher(Guardian& guardian, std::string workdir)
@@ -190,32 +191,39 @@ Process::Process(Launcher& launcher, const std::string& file, std::vector<std::s
   }
 }
 
-Process::~Process() {
-  if (ward_ != nullptr) Reap();
-}
+Process::~Process() { Reap(); }
 
 Process::Event Process::Poll(const Watch& watch, int exit) {
   std::array<char, 64 * kKiB> buffer;
-  while (exit >= 0 || output_ || errors_) {
-    std::array<pollfd, 5> items = {{{output_.get(), POLLIN, 0},
+  const auto input = [&] { return watch.input != nullptr ? watch.input->write_end() : -1; };
+  while (exit >= 0 || output_ || errors_ || input() >= 0) {
+    std::array<pollfd, 6> items = {{{output_.get(), POLLIN, 0},
                                     {errors_.get(), POLLIN, 0},
                                     {exit, POLLIN, 0},
                                     {watch.stop, POLLIN, 0},
-                                    {watch.writable, POLLOUT, 0}}};
+                                    {watch.writable, POLLOUT, 0},
+                                    {input(), POLLOUT, 0}}};
     const int millis = PollMillis(watch.deadline);
     if (poll(items.data(), items.size(), millis) < 0) continue;
-    watch.errors.Append(ReadReady(errors_, items[1].revents, buffer));
-    const std::string_view data = ReadReady(output_, items[0].revents, buffer);
-    bytes_read_ += data.size();
-    if (!data.empty()) watch.output(data);
+    if (items[5].revents != 0) watch.input->Fill();
+    std::string_view data = ReadReady(output_, items[0].revents, buffer);
+    bool has_output = !data.empty();
+    if (has_output) watch.output(data);
+    data = ReadReady(errors_, items[1].revents, buffer);
+    if (!data.empty()) {
+      has_output |= ReadPending(output_, watch.output);  // A done line may speak for it.
+      watch.errors(data);
+    }
     if (items[2].revents != 0) return Event::kExit;
     if (items[3].revents != 0) return Event::kStop;
     if (millis == 0) return Event::kDeadline;
     if (items[4].revents != 0) return Event::kWritable;
-    if (!data.empty()) return Event::kOutput;
+    if (has_output) return Event::kOutput;
   }
   return Event::kExit;
 }
+
+void Process::ReadPendingErrors(const Sink& errors) { ReadPending(errors_, errors); }
 
 Process::Event Process::Wait(const Watch& watch) { return Poll(watch, exit_.get()); }
 
@@ -240,43 +248,27 @@ Process::Event Process::PollUntil(const Watch& watch, const std::function<bool()
   }
 }
 
-Process::Event Process::AwaitChildren(Watch watch) {
+Process::Event Process::AwaitChildren(Watch watch, bool kill_them) {
   Bury();
   if (status_->code != 0 || status_->signal != 0) {
     watch.deadline = std::min(watch.deadline, Clock::now() + kKillGrace);
   }
   Descendants children(pid_, ward_->tag, session_);
-  Instant last_work = Clock::now();
-  Instant connections_seen = last_work;
-  uint64_t read_before = bytes_read_;
-  bool killed = false;
+  Instant last_seen = Clock::now();
   const Event event = PollUntil(watch, [&] {
     if (!output_ && !errors_ && ward_->group == 0) return true;  // As nearly always.
-    const bool any = children.AnyRuns();
-    if (!output_ && !any) return true;
-    const bool wrote = std::exchange(read_before, bytes_read_) != bytes_read_;
-    if (any && (children.HaveWorked() || wrote)) last_work = Clock::now();
-    const Instant now = Clock::now();
-    if (now - std::max(last_work, connections_seen) >= kConnectionLookPause ||
-        now - last_work >= kChildrenIdleness) {
-      connections_seen = now;
-      if (any && children.AnyIsConnected()) last_work = now;
+    if (!(kill_them ? children.Kill() : children.AnyRuns())) {
+      return !output_ || Clock::now() - last_seen >= kDaemonPatience;
     }
-    if (now - last_work < kChildrenIdleness) return false;
-    // Those that read a pipe go last: without the others, they may reach its end and finish.
-    const bool killed_now = children.Kill(true) || children.Kill(false);
-    killed |= killed_now;
-    last_work = Clock::now();
-    return !killed_now;
+    last_seen = Clock::now();
+    return false;
   });
   ended_well_ = event == Event::kExit;
   // A daemon may keep standard error open, as the master connection of ssh does.
   watch.deadline = Instant();
   if (ended_well_) Poll(watch, -1);
-  if (killed) watch.errors.Append("ballast: killed an idle process that the program left behind\n");
   if (ended_well_ && output_) {
-    watch.errors.Append(
-        "ballast: a daemon holds the program's output open; the rest is not read\n");
+    watch.errors("ballast: a daemon holds the program's output open; the rest is not read\n");
   }
   return event;
 }
@@ -289,11 +281,10 @@ void Process::Signal(int signal) const {
   SignalTagged(std::array<Tag, 1>{ward_->tag}, signal, group);
 }
 
-void Process::Terminate(Tail& errors) {
+void Process::Terminate(const Sink& output, const Sink& errors) {
   Signal(SIGTERM);
   Signal(SIGCONT);
-  const Sink discard = [](std::string_view) {};
-  const Watch watch{.output = discard, .errors = errors, .deadline = Clock::now() + kKillGrace};
+  const Watch watch{.output = output, .errors = errors, .deadline = Clock::now() + kKillGrace};
   if (WaitForExit(watch) != Event::kExit) return;
   // A shell dies at once, while the program that it ran may still be cleaning up.
   Descendants all(pid_, ward_->tag);
@@ -303,8 +294,8 @@ void Process::Terminate(Tail& errors) {
 void Process::Bury() {
   if (status_) return;
   siginfo_t info{};
-  const bool known = waitid(P_PID, pid_, &info, WEXITED) == 0;
   status_ = {.start_error = ward_->start_error};
+  const bool known = syscall(SYS_waitid, P_PID, pid_, &info, WEXITED, &status_->usage) == 0;
   if (known && info.si_code == CLD_EXITED) {
     status_->code = info.si_status;
   } else {
@@ -319,6 +310,7 @@ void Process::ForgetEmptyGroup() {
 }
 
 ProcessExit Process::Reap() {
+  if (ward_ == nullptr) return *status_;
   if (!ended_well_) Signal(SIGKILL);
   Bury();
   ward_->group = 0;

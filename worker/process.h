@@ -13,7 +13,7 @@
 
 #include "common/ids.h"
 #include "worker/guardian.h"
-#include "worker/spool.h"
+#include "worker/input_pipe.h"
 
 namespace ballast {
 
@@ -48,6 +48,7 @@ struct ProcessExit {
   int code = 0;
   int signal = 0;
   int start_error = 0;  // An errno value: the program never ran.
+  rusage usage{};
 };
 
 // A program in a process group of its own. Unless AwaitChildren has seen it to its end, none of
@@ -59,7 +60,8 @@ class Process {
   enum class Event { kOutput, kWritable, kExit, kDeadline, kStop };
   struct Watch {
     const Sink& output;
-    Tail& errors;
+    const Sink& errors;  // Gets nothing before `output` has had what was written earlier.
+    InputPipe* input = nullptr;
     Instant deadline = Instant::max();
     int stop = -1;      // A descriptor that turns readable.
     int writable = -1;  // A descriptor to wait for room in.
@@ -77,13 +79,17 @@ class Process {
   // The same, but goes on after output.
   Event WaitForExit(const Watch& watch);
   // After an exit: passes on output until standard output is closed and the program's children have
-  // ended or left its session, or until all are idle and are killed. That is Event::kExit. After a
-  // failure they get kKillGrace at most.
-  Event AwaitChildren(Watch watch);
+  // ended or left its session. That is Event::kExit. After a failure they get kKillGrace at most.
+  // With `kill_them`, they get no time.
+  Event AwaitChildren(Watch watch, bool kill_them);
   // Sends the program and its descendants SIGTERM, and gives them kKillGrace to heed it.
-  void Terminate(Tail& errors);
+  void Terminate(const Sink& output, const Sink& errors);
+  // Passes on what standard error has by now.
+  void ReadPendingErrors(const Sink& errors);
   // Kills what is left, unless AwaitChildren saw the end.
   ProcessExit Reap();
+
+  pid_t pid() const { return pid_; }
 
  private:
   Event Poll(const Watch& watch, int exit);
@@ -95,7 +101,6 @@ class Process {
   Ward* ward_ = nullptr;
   pid_t pid_ = -1;
   pid_t session_ = 0;
-  uint64_t bytes_read_ = 0;  // Of standard output.
   bool ended_well_ = false;  // Nothing was left to kill.
   std::optional<ProcessExit> status_;
   Descriptor exit_;
@@ -105,11 +110,5 @@ class Process {
 
 // The timeout for poll.
 int PollMillis(Instant deadline);
-
-struct Pipe {
-  Pipe();
-  Descriptor read;
-  Descriptor write;
-};
 
 }  // namespace ballast

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/ledger.h"
 #include "common/limits.h"
 
 namespace ballast {
@@ -44,7 +45,7 @@ bool Session::OnOrders(pb::Orders& orders, Instant now) {
     heartbeat_ = std::chrono::milliseconds(orders.heartbeat_ms());
     heartbeat_due_ = now + heartbeat_;
   }
-  Forget(orders.acknowledged());
+  alert |= Forget(orders.acknowledged());
   if (goodbye_ != 0) return alert;  // The broker takes back whatever crossed our goodbye.
   if (orders.drain()) Drain();
   for (pb::RunOrders& run : *orders.mutable_runs()) alert |= Apply(run, now);
@@ -67,15 +68,26 @@ bool Session::AdoptJournal(uint64_t journal) {
   return true;
 }
 
-void Session::Forget(uint64_t acknowledged) {
+bool Session::Forget(uint64_t acknowledged) {
+  bool alert = false;
   acknowledged_ = std::max(acknowledged_, acknowledged);
   for (; sent_ > 0 && outbox_.front()->report().sequence() <= acknowledged_; --sent_) {
     for (const pb::RunReport& run : outbox_.front()->report().runs()) {
       held_ -= run.results_size();
       for (const pb::Piece& piece : run.pieces()) piece_bytes_ -= piece.data().size();
+      const auto open = run.progress().empty() ? runs_.end() : runs_.find(RunId{run.run()});
+      for (size_t at = 0; open != runs_.end() && at < open->second.running.size(); ++at) {
+        Task& task = *open->second.running[at];
+        if (std::ranges::count(run.progress(), task.grant.lease(), &pb::Progress::lease) == 0)
+          continue;
+        task.telling = false;
+        task.claims.OnAcknowledged();
+        alert = true;
+      }
     }
     outbox_.pop_front();
   }
+  return alert;
 }
 
 Session::Run* Session::Find(const pb::RunOrders& orders) {
@@ -85,7 +97,10 @@ Session::Run* Session::Find(const pb::RunOrders& orders) {
     if (!run.brief || run.brief->token() != orders.brief().token()) {
       run.brief = std::make_shared<const pb::RunBrief>(orders.brief());
     }
-    run.closed = false;
+    run.closed = run.halted = false;
+    run.barren_calls = 0;
+    run.failures_left.reset();
+    if (orders.brief().has_failures_left()) run.failures_left = orders.brief().failures_left();
   }
   const auto found = runs_.find(id);
   return found == runs_.end() ? nullptr : &found->second;
@@ -100,15 +115,27 @@ bool Session::Apply(pb::RunOrders& orders, Instant now) {
     return false;
   }
   if (orders.recall()) GiveBackQueue(id, *run);
-  bool alert = !orders.stops().empty() && Stop(id, *run, orders);
+  bool alert = Raise(&Task::stop, id, *run, orders.stops());
+  alert |= Raise(&Task::curbed, id, *run, orders.curbs());
+  if (orders.watched()) run->watched_until = now + kWatchTime;
+  for (Task* task : run->running) task->has_new_watcher |= orders.new_watcher();
   if (orders.width() != 0) run->width = orders.width();
-  if (!orders.grants().empty()) {
+  if (run->halted) {
+    // The broker stops the run when it hears why. Should it count otherwise, these make it.
+    for (const pb::Grant& grant : orders.grants()) {
+      pb::Trouble& trouble = *GiveBack(id, grant.lease()).mutable_trouble();
+      trouble.set_stops_run(true);
+      trouble.set_error("a worker has reached --max-failures, or met a fault that stops the run");
+    }
+  } else if (!orders.grants().empty()) {
     for (pb::Grant& grant : *orders.mutable_grants()) {
       run->queue.push_back({grant.lease(),
                             grant.number(),
                             grant.attempt(),
                             std::move(*grant.mutable_payload()),
-                            {grant.items().begin(), grant.items().end()}});
+                            {grant.items().begin(), grant.items().end()},
+                            {grant.blockers().begin(), grant.blockers().end()},
+                            grant.must_claim()});
     }
     run->stock = run->queue.size();
     run->closed = false;
@@ -127,26 +154,30 @@ bool Session::Apply(pb::RunOrders& orders, Instant now) {
   return alert;
 }
 
-bool Session::Stop(RunId id, Run& run, const pb::RunOrders& orders) {
-  std::vector<uint64_t> leases(orders.stops().begin(), orders.stops().end());
-  std::ranges::sort(leases);
+// Gives back those of the leases that are queued, and sets the flag of those that run.
+bool Session::Raise(bool Task::* flag, RunId id, Run& run,
+                    const google::protobuf::RepeatedField<uint64_t>& leases) {
+  if (leases.empty()) return false;
+  std::vector<uint64_t> sorted(leases.begin(), leases.end());
+  std::ranges::sort(sorted);
   std::erase_if(run.queue, [&](const Queued& grant) {
-    const bool stopped = std::ranges::binary_search(leases, grant.lease);
-    if (stopped) GiveBack(id, grant.lease);
-    return stopped;
+    const bool named = std::ranges::binary_search(sorted, grant.lease);
+    if (named) GiveBack(id, grant.lease);
+    return named;
   });
   bool alert = false;
   for (Task* task : run.running) {
-    if (std::ranges::binary_search(leases, task->grant.lease())) alert = task->stop = true;
+    if (std::ranges::binary_search(sorted, task->grant.lease())) alert = task->*flag = true;
   }
   return alert;
 }
 
-void Session::GiveBack(RunId id, uint64_t lease) {
-  pb::Result* result = Draft(id, kEntryBytes).add_results();
-  result->set_lease(lease);
-  result->set_outcome(pb::OUTCOME_RETURNED);
+pb::Result& Session::GiveBack(RunId id, uint64_t lease) {
+  pb::Result& result = *Draft(id, kEntryBytes).add_results();
+  result.set_lease(lease);
+  result.set_outcome(pb::OUTCOME_RETURNED);
   Hurry();
+  return result;
 }
 
 void Session::GiveBackQueue(RunId id, Run& run) {
@@ -188,7 +219,11 @@ bool Session::Take(Task& task) {
     task.grant.set_attempt(grant.attempt);
     task.grant.mutable_payload()->swap(grant.payload);
     task.grant.mutable_items()->Assign(grant.items.begin(), grant.items.end());
-    task.stop = task.dropped = false;
+    task.grant.mutable_blockers()->Assign(grant.blockers.begin(), grant.blockers.end());
+    task.grant.set_must_claim(grant.must_claim);
+    task.stop = task.dropped = task.curbed = task.telling = task.has_new_watcher = false;
+    task.serial = 0;
+    task.claims = {};
     task.asked = task.inside = std::nullopt;
     run.queue.pop_front();
     run.running.push_back(&task);
@@ -202,9 +237,9 @@ void Session::Finish(Task& task, const pb::Result& result, Instant now) {
   Run& run = runs_.at(task.run);
   std::erase(run.running, &task);
   const pb::Outcome outcome = result.outcome();
-  const size_t bytes = result.has_trouble()
+  const size_t bytes = result.has_trouble() || result.has_parts() || result.has_findings()
                            ? result.ByteSizeLong()
-                           : kEntryBytes + result.output().size() + result.stderr_tail().size();
+                           : kEntryBytes + result.output().size() + result.stderr_kept().size();
   pb::Result& kept = *Draft(task.run, bytes).add_results();
   kept.MergeFrom(result);
   kept.set_lease(task.grant.lease());
@@ -215,12 +250,47 @@ void Session::Finish(Task& task, const pb::Result& result, Instant now) {
   report_due_ = std::min(report_due_, now + kMaxReportDelay);
 
   if (outcome == pb::OUTCOME_DONE) {
-    run.failures_in_a_row = 0;
+    run.failures_in_a_row = run.barren_calls = 0;
   } else if (outcome == pb::OUTCOME_CANNOT_START ||
-             (outcome != pb::OUTCOME_RETURNED && ++run.failures_in_a_row >= kFailuresInARow)) {
+             (IsSetback(outcome) && ++run.failures_in_a_row >= kFailuresInARow)) {
     GiveBackQueue(task.run, run);
   }
   if (run.closed && run.running.empty()) CloseIdleRuns();
+}
+
+void Session::Tell(Task& task, pb::Progress progress) {
+  if (task.dropped) return;
+  task.telling = true;
+  progress.set_lease(task.grant.lease());
+  progress.set_serial(++task.serial);
+  *Draft(task.run, progress.ByteSizeLong()).add_progress() = progress;
+  Hurry();
+}
+
+void Session::CountCall(const Task& task, const CallEnd& end) {
+  if (task.dropped) return;
+  Run& run = runs_.at(task.run);
+  run.barren_calls = end.any_done ? 0 : run.barren_calls + 1;
+  const bool is_limited = end.failed && run.failures_left.value_or(0) > 0;
+  run.halted |= end.stops_run || (is_limited && --*run.failures_left == 0);
+  // Other workers' failures count too, and only the broker knows them.
+  if (run.halted || is_limited) GiveBackQueue(task.run, run);
+}
+
+bool Session::MustYield(const Task& task, bool may_yield) const {
+  if (task.dropped || task.curbed) return true;
+  const Run& run = runs_.at(task.run);
+  return run.halted || (may_yield && !run.failures_left && run.barren_calls >= kBarrenCalls);
+}
+
+bool Session::IsWatched(const Task& task, Instant now) const {
+  return !task.dropped && connected() && now < runs_.at(task.run).watched_until;
+}
+
+void Session::Show(const Task& task, pb::Glimpse glimpse) {
+  glimpse.set_lease(task.grant.lease());
+  *Draft(task.run, glimpse.data().size()).add_glimpses() = glimpse;
+  Hurry();
 }
 
 bool Session::HasRoomForPiece() const { return piece_bytes_ < kPieceWindowBytes; }
@@ -304,6 +374,7 @@ void Session::Reopen(Instant now) {
   std::erase_if(outbox_, [](const auto& sent) { return sent->report().runs().empty(); });
   for (const auto& message : outbox_) {
     for (pb::RunReport& part : *message->mutable_report()->mutable_runs()) {
+      part.clear_glimpses();
       part.clear_asks();
       part.clear_leaves();
       part.clear_hold_ms();

@@ -12,6 +12,7 @@
 #include "common/ids.h"
 #include "common/in_arena.h"
 #include "schemas/wire.pb.h"
+#include "worker/claims.h"
 
 namespace ballast {
 
@@ -23,8 +24,20 @@ struct Task {
   pb::Grant grant;
   bool stop = false;     // Kill it.
   bool dropped = false;  // No broker will ever want its result.
+  bool curbed = false;   // Make no further call.
+  bool telling = false;  // Its last Progress is not acknowledged.
+  bool has_new_watcher = false;
+  uint32_t serial = 0;  // Of that Progress.
+  Claims claims;
   std::optional<pb::Gate> asked;
   std::optional<pb::Gate> inside;
+};
+
+// What counts towards the rules that stop a run.
+struct CallEnd {
+  bool failed = false;
+  bool any_done = false;
+  bool stops_run = false;
 };
 
 class Session {
@@ -32,7 +45,7 @@ class Session {
   // `hello` describes the worker. The session adds the holdings and the journal.
   Session(WorkerId worker, pb::Hello hello, Instant now);
 
-  // Empties `orders`. Returns whether a running task was told to stop or has passed its gate.
+  // Empties `orders`. Returns whether a running task has news: any of its fields has changed.
   bool OnOrders(pb::Orders& orders, Instant now);
   // Opens a new session, since messages may have been lost.
   void Reopen(Instant now);
@@ -47,6 +60,17 @@ class Session {
   bool Take(Task& task);
   // Keeps the result, with the task's lease, until it is acknowledged.
   void Finish(Task& task, const pb::Result& result, Instant now);
+
+  // Makes a running task's progress durable, after the pieces that it speaks of. One at a time.
+  void Tell(Task& task, pb::Progress progress);
+  // Of each call, but for one that is the whole attempt and succeeds.
+  void CountCall(const Task& task, const CallEnd& end);
+  // Whether the task is to make no further call. After too many calls in a row that finished no
+  // item, one that `may_yield` does, so that the broker can try another packet.
+  bool MustYield(const Task& task, bool may_yield) const;
+
+  bool IsWatched(const Task& task, Instant now) const;
+  void Show(const Task& task, pb::Glimpse glimpse);
 
   // Output goes ahead of its result, and only while there is room.
   bool HasRoomForPiece() const;
@@ -81,6 +105,8 @@ class Session {
     uint32_t attempt;
     std::string payload;
     std::vector<uint32_t> items;
+    std::vector<uint32_t> blockers;
+    bool must_claim;
   };
   struct Run {
     std::shared_ptr<const pb::RunBrief> brief;
@@ -89,18 +115,24 @@ class Session {
     std::vector<Task*> running;
     size_t stock = 0;  // The queue's length at the last grant or report.
     uint32_t failures_in_a_row = 0;
+    uint32_t barren_calls = 0;  // In a row.
+    std::optional<uint32_t>
+        failures_left;    // As in the brief, less the calls that have failed since.
+    bool halted = false;  // It starts nothing until the next brief.
     Instant held_until;
+    Instant watched_until;
     bool closed = false;
 
     bool CanStart() const { return !queue.empty() && running.size() < width; }
   };
 
   bool AdoptJournal(uint64_t journal);
-  void Forget(uint64_t acknowledged);
+  bool Forget(uint64_t acknowledged);
   Run* Find(const pb::RunOrders& orders);
   bool Apply(pb::RunOrders& orders, Instant now);
-  bool Stop(RunId id, Run& run, const pb::RunOrders& orders);
-  void GiveBack(RunId id, uint64_t lease);
+  bool Raise(bool Task::* flag, RunId id, Run& run,
+             const google::protobuf::RepeatedField<uint64_t>& leases);
+  pb::Result& GiveBack(RunId id, uint64_t lease);
   void GiveBackQueue(RunId id, Run& run);
   void CloseIdleRuns();
 

@@ -42,7 +42,10 @@ class Slot final : private Supervisor {
   void Kill();
   // Has it look again at its task's flags, at the runs that are open and at the piece window.
   void Alert();
-  bool uploading() const { return uploading_; }
+  // Whether output waits for room in the piece window.
+  bool uploading() const { return uploading_ || draft_; }
+  // Twice in each kProgressInterval: tells the broker what a long attempt has found out.
+  void Tick(Instant now);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -57,11 +60,16 @@ class Slot final : private Supervisor {
   bool Enter(pb::Gate gate) override;
   void Leave() override;
   void Hold(Duration span) override;
+  bool MayCall(size_t call, bool may_yield) override;
+  void CountCall(const CallEnd& end) override;
 
   void Serve();
   bool TakeTask();
   void RunTask(Lock& lock);
   Executor& FindExecutor();
+  void DraftProgress(Instant now);
+  bool SendPieces(uint64_t end);
+  void SendDraft();
   void Upload(pb::Result& result);
   void FreeClosedRuns(Lock& lock);
 
@@ -70,6 +78,11 @@ class Slot final : private Supervisor {
   Task task_;
   bool busy_ = false;
   bool uploading_ = false;
+  bool has_claims_ = false;
+  uint32_t ticks_ = 0;                 // Since the task's start, or its last Progress.
+  uint64_t uploaded_ = 0;              // Of its output.
+  std::optional<pb::Progress> draft_;  // It waits until its output is uploaded.
+  std::atomic<uint64_t> start_us_ = 0;
   std::atomic<bool> stopped_ = false;
   Wakeup stop_;
   std::condition_variable alert_;

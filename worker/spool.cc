@@ -7,7 +7,6 @@
 
 #include "common/error.h"
 #include "common/limits.h"
-#include "common/text.h"
 
 namespace ballast {
 namespace {
@@ -39,8 +38,8 @@ void Spool::Truncate(uint64_t size) {
   if (spilled_ == 0) file_.Close();
 }
 
-std::string Spool::Piece(uint64_t offset) const {
-  const uint64_t end = std::min(size(), offset + kPieceBytes);
+std::string Spool::Piece(uint64_t offset, uint64_t end) const {
+  end = std::min({end, size(), offset + kPieceBytes});
   std::string piece;
   if (offset < spilled_) {
     piece = ReadAt(file_.get(), offset, std::min(end, spilled_) - offset, kSpoolName);
@@ -61,25 +60,6 @@ Descriptor Spool::Release() {
   spilled_ = 0;
   memory_.clear();
   return std::move(file_);
-}
-
-void Tail::Append(std::string_view data) {
-  total_ += data.size();
-  if (data.size() > kStderrTailBytes) data.remove_prefix(data.size() - kStderrTailBytes);
-  const size_t room = kStderrTailBytes - data.size();
-  if (text_.size() > room) text_.erase(0, text_.size() - room);
-  text_ += data;
-}
-
-void Tail::Clear() {
-  text_.clear();
-  total_ = 0;
-}
-
-std::string Tail::Text() const {
-  if (total_ == text_.size()) return text_;
-  return fmt::format("[{} of stderr left out]\n{}", Counted(total_ - text_.size(), "earlier byte"),
-                     text_);
 }
 
 }  // namespace ballast

@@ -16,8 +16,8 @@ class Spool {
   void Append(std::string_view data);
   void Truncate(uint64_t size);
 
-  // At most kPieceBytes, from `offset`.
-  std::string Piece(uint64_t offset) const;
+  // At most kPieceBytes, from `offset` and not beyond `end`.
+  std::string Piece(uint64_t offset, uint64_t end = UINT64_MAX) const;
   // A descriptor that reads the bytes from their start. Leaves the spool empty.
   Descriptor Release();
 
@@ -27,19 +27,6 @@ class Spool {
   Descriptor file_;
   uint64_t spilled_ = 0;
   std::string memory_;  // What follows the file.
-};
-
-// The last kStderrTailBytes of a stream.
-class Tail {
- public:
-  void Append(std::string_view data);
-  void Clear();
-  // Where bytes were dropped, the first line says how many.
-  std::string Text() const;
-
- private:
-  std::string text_;
-  uint64_t total_ = 0;
 };
 
 }  // namespace ballast

@@ -89,6 +89,9 @@ class Rig {
       result.set_lease(Raw(grant.lease));
       result.set_outcome(outcome);
       result.set_runtime_us(runtime_us);
+      if (!IsSetback(outcome)) return;
+      result.mutable_findings()->add_calls();
+      result.mutable_findings()->set_barren_calls(1);
     });
   }
 

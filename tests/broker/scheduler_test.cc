@@ -251,7 +251,7 @@ TEST(Failure, RunWithoutAnySuccessStops) {
   rig.Submit(100);
   while (rig.Granted("a") > 0) rig.Finish("a", rig.Take("a"), pb::OUTCOME_FAILED);
   EXPECT_EQ(rig.Status().state(), pb::RUN_STOPPED);
-  EXPECT_EQ(rig.Status().counts().failed(), kFailuresWithoutSuccess);
+  EXPECT_EQ(rig.Status().counts().failed(), kBarrenCalls + kProbes);
 }
 
 TEST(Failure, ProgramThatCannotStartIsNoAttempt) {

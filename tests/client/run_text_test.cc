@@ -56,7 +56,7 @@ TEST(TroubleText, NamesOnlyTheKeysThatFailed) {
   pb::Result result;
   result.set_outcome(pb::OUTCOME_FAILED);
   result.set_worker_name("w");
-  result.set_stderr_tail("one\ntwo\n");
+  result.set_stderr_kept("one\ntwo\n");
   result.mutable_trouble()->set_error("exit status 3");
   result.mutable_trouble()->set_items(
       std::string{pb::ITEM_DONE, pb::ITEM_FAILED, pb::ITEM_NOT_STARTED});

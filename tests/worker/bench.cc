@@ -50,10 +50,11 @@ pb::Result Bench::Run(const std::vector<uint32_t>& items) {
   grant.set_attempt(1);
   grant.set_payload(payload.SerializeAsString());
   grant.mutable_items()->Assign(items.begin(), items.end());
+  grant.mutable_blockers()->Assign(blockers.begin(), blockers.end());
   pb::Result result;
   attempt_.Run(*executor_, execution, grant, Clock::now(), result);
-  for (uint64_t offset = 0; offset < attempt_.output().size(); offset += kPieceBytes) {
-    *result.mutable_output() += attempt_.output().Piece(offset);
+  for (uint64_t offset = 0; offset < attempt_.tally().output_size(); offset += kPieceBytes) {
+    *result.mutable_output() += attempt_.tally().Piece(offset, UINT64_MAX);
   }
   return result;
 }
@@ -61,6 +62,10 @@ pb::Result Bench::Run(const std::vector<uint32_t>& items) {
 void Bench::Stop() {
   stopped_ = true;
   stop_.Ring();
+}
+
+bool Bench::MayCall(size_t /*call*/, bool may_yield) {
+  return !stopped_ && (!may_yield || barren_calls < most_barren_calls);
 }
 
 bool Bench::Enter(pb::Gate gate) {

@@ -34,6 +34,10 @@ class Bench : public Supervisor {
   bool Enter(pb::Gate gate) override;
   void Leave() override { gates += "leave "; }
   void Hold(Duration span) override { holds.push_back(span); }
+  bool MayCall(size_t /*call*/, bool may_yield) override;
+  void CountCall(const CallEnd& end) override {
+    barren_calls = end.any_done ? 0 : barren_calls + 1;
+  }
 
   Folder folder;
   WorkerOptions worker{.name = "w"};
@@ -43,6 +47,9 @@ class Bench : public Supervisor {
   uint32_t packet = 0;
   std::string gates;
   std::vector<Duration> holds;
+  std::vector<uint32_t> blockers;
+  uint32_t barren_calls = 0;
+  uint32_t most_barren_calls = UINT32_MAX;
 
  private:
   sigset_t signals_before_{};

@@ -51,7 +51,7 @@ TEST(Command, TellsFailuresFromKills) {
   const pb::Result failed = bench.Run({0});
   EXPECT_EQ(failed.outcome(), pb::OUTCOME_FAILED);
   EXPECT_EQ(failed.trouble().exit_code(), 3);
-  EXPECT_EQ(failed.stderr_tail(), "why\n");
+  EXPECT_EQ(failed.stderr_kept(), "why\n");
   EXPECT_EQ(failed.output(), "");
   EXPECT_EQ(bench.Run({1}).trouble().error(), "killed by SIGPIPE");
   EXPECT_EQ(bench.Run({1}).outcome(), pb::OUTCOME_FAILED);
@@ -78,7 +78,7 @@ TEST(Command, SurvivesAFloodOfStderrBeforeStdinIsRead) {
   bench.Keys(std::vector<std::string>(300, std::string(9999, 'k')));
   const pb::Result result = bench.Run();
   EXPECT_EQ(result.output().size(), 3'000'000);
-  EXPECT_EQ(result.stderr_tail(),
+  EXPECT_EQ(result.stderr_kept(),
             "[49,995,908 earlier bytes of stderr left out]\n" + std::string(4092, '\0') + "end\n");
 }
 
@@ -92,7 +92,7 @@ TEST(Command, AStopEndsTheWaitForAGrandchild) {
   });
   const pb::Result result = bench.Run();
   EXPECT_EQ(result.outcome(), pb::OUTCOME_KILLED);
-  EXPECT_TRUE(Eventually([&] { return IsGone(result.stderr_tail()); }));
+  EXPECT_TRUE(Eventually([&] { return IsGone(result.stderr_kept()); }));
 }
 
 TEST(Command, TimeoutKillsAProgramThatIgnoresTerm) {
@@ -101,7 +101,7 @@ TEST(Command, TimeoutKillsAProgramThatIgnoresTerm) {
   bench.Shell("trap '' TERM; sleep 600 & echo $! >&2; wait");
   const pb::Result result = bench.Run();
   EXPECT_EQ(result.outcome(), pb::OUTCOME_TIMED_OUT);
-  EXPECT_TRUE(Eventually([&] { return IsGone(result.stderr_tail()); }));
+  EXPECT_TRUE(Eventually([&] { return IsGone(result.stderr_kept()); }));
 }
 
 TEST(Command, AStoppedGroupKeepsWhatWasDone) {

@@ -171,7 +171,7 @@ TEST(Http, RefusedCredentialsStopTheRunAndStaySecret) {
   EXPECT_EQ(bench.target.requests()[0].Header("Authorization"), "Bearer s3cret-token");
   EXPECT_TRUE(result.trouble().stops_run());
   EXPECT_EQ(States(result), "ddff-");
-  EXPECT_EQ(result.stderr_tail(), "*** is wrong\n");
+  EXPECT_EQ(result.stderr_kept(), "*** is wrong\n");
 }
 
 TEST(Http, ATokenInTheUrlOrWithEscapedSlashesStaysSecret) {
@@ -179,14 +179,14 @@ TEST(Http, ATokenInTheUrlOrWithEscapedSlashesStaysSecret) {
   setenv("BALLAST_TEST_URL", (bench.target.url() + "?token=s3cret-one").c_str(), 1);
   bench.http.set_url("${BALLAST_TEST_URL}");
   bench.http.add_headers("Authorization: Basic s3cret/two");
-  EXPECT_EQ(bench.Run({0}).stderr_tail(), "Cannot POST /rows?token=*** as ***\n");
+  EXPECT_EQ(bench.Run({0}).stderr_kept(), "Cannot POST /rows?token=*** as ***\n");
 }
 
 TEST(Http, APasswordInTheUrlStaysSecret) {
   HttpBench bench{
       {.status = 404, .body = "me has not s3cret-one at 127.0.0.1: bWU6czNjcmV0LW9uZQ=="}};
   bench.http.set_url(std::string(bench.target.url()).insert(sizeof "http:/", "me:s3cret-one@"));
-  EXPECT_EQ(bench.Run({0}).stderr_tail(), "me has not *** at 127.0.0.1: ***\n");
+  EXPECT_EQ(bench.Run({0}).stderr_kept(), "me has not *** at 127.0.0.1: ***\n");
 }
 
 TEST(Http, HalvesACallThatIsTooLarge) {

@@ -31,11 +31,13 @@ class InputFile {
 
   const std::string& name() const { return path_.native(); }
 
-  void Fill(const Spool& content) const {
+  void Fill(const InputPipe::Source& source) const {
     MakePrivateFolder(path_.parent_path());
     const Descriptor file = OpenFile(path_, O_WRONLY | O_CREAT | O_TRUNC);
-    for (uint64_t offset = 0; offset < content.size(); offset += kPieceBytes) {
-      WriteAll(file.get(), content.Piece(offset), name());
+    for (std::string buffer;; buffer.clear()) {
+      source(buffer);
+      if (buffer.empty()) return;
+      WriteAll(file.get(), buffer, name());
     }
   }
 
@@ -61,20 +63,48 @@ int NullDevice() {
   return device.get();
 }
 
-// The program exited 0, but what its children had yet to do or write is missing.
-Verdict ChildrenOutstayed(const Call& call) {
+// What the program's children had yet to do or write is missing, however it ended itself.
+Verdict ChildrenOutstayed(const Call& call, Verdict verdict) {
+  if (verdict.outcome != pb::OUTCOME_DONE) {
+    verdict.outcome = pb::OUTCOME_KILLED;
+    verdict.error += ", and a process that it left behind had to be killed";
+    return verdict;
+  }
   const bool timed = call.deadline != Instant::max();
-  return {.outcome = timed ? pb::OUTCOME_TIMED_OUT : pb::OUTCOME_KILLED,
-          .error = fmt::format(
-              "the program exited, but a process that it started ran past {} (give it longer with "
-              "--timeout; start a daemon with setsid)",
-              timed ? "--timeout" : fmt::format("{}s", kChildrenPatience.count()))};
+  verdict.outcome = timed ? pb::OUTCOME_TIMED_OUT : pb::OUTCOME_KILLED;
+  verdict.error = fmt::format(
+      "the program exited, but a process that it started ran past {} and was killed (give it "
+      "longer with --timeout; start a daemon with setsid; if it does no work, give --leftovers "
+      "kill)",
+      timed ? "--timeout" : fmt::format("{}s", kChildrenPatience.count()));
+  return verdict;
+}
+
+// The same command would ignore the keys of every other packet too.
+Verdict KeysUnread() {
+  return {.outcome = pb::OUTCOME_KILLED,
+          .error =
+              "the program exited 0 without reading the keys on its standard input: to pass "
+              "them as arguments, put {} (one key) or {keys} (many) in the command; if it "
+              "needs none, give --ignore-input",
+          .exit = 0,
+          .stops_run = true};
+}
+
+InputPipe::Source SourceOf(const Spool& spool) {
+  return [&spool, offset = uint64_t{0}](std::string& buffer) mutable {
+    buffer = spool.Piece(offset);
+    offset += buffer.size();
+  };
 }
 
 class CommandExecutor : public Executor {
  public:
   explicit CommandExecutor(const ExecutorSetting& setting)
-      : setting_(setting), execution_(setting.brief.execution()), launcher_(MakeLauncher(setting)) {
+      : Executor(setting.brief.execution()),
+        setting_(setting),
+        execution_(setting.brief.execution()),
+        launcher_(MakeLauncher(setting)) {
     AddStage("read", pb::GATE_READ, execution_.read());
     AddStage("command", std::nullopt, execution_.command());
     AddStage("write", pb::GATE_WRITE, execution_.write());
@@ -90,7 +120,7 @@ class CommandExecutor : public Executor {
     launcher_.Set("BALLAST_ATTEMPT", std::to_string(call.grant.attempt()));
     if (stages_.size() > 1 || stages_.front().gate) return RunStages(call);
     Spool input;
-    return RunProgram(call, stages_.front(), input, call.output);
+    return RunProgram(call, stages_.front(), input, nullptr);
   }
 
  private:
@@ -116,7 +146,7 @@ class CommandExecutor : public Executor {
       Spool output;
       const Instant start = Clock::now();
       Verdict verdict =
-          RunProgram(call, stage, input, &stage == &stages_.back() ? call.output : output);
+          RunProgram(call, stage, input, &stage == &stages_.back() ? nullptr : &output);
       AddStageTimes(*call.result.mutable_stages(), stage, waited, Clock::now() - start);
       if (stage.gate) call.slot.Leave();
       if (verdict.outcome != pb::OUTCOME_DONE) {
@@ -126,81 +156,110 @@ class CommandExecutor : public Executor {
           verdict.outcome = pb::OUTCOME_FAILED;
         }
         verdict.too_large &= first;
+        verdict.changed_nothing &= first;
         return verdict;
       }
       input = std::move(output);
     }
-    return {};
+    return {.exit = 0};
   }
 
-  void WritePayload(const Call& call, Spool& input) const {
-    if (execution_.rows()) {
-      input.Append(setting_.brief.header());
-      for (const uint32_t row : call.rows) input.Append(call.payload.rows(int(row)));
-      return;
-    }
-    const char end = execution_.null_separated() ? '\0' : '\n';
-    for (const std::string_view key : keys_) {
-      input.Append(key);
-      input.Append({&end, 1});
-    }
+  InputPipe::Source PayloadOf(const Call& call) const {
+    constexpr size_t kBufferBytes = 64 * kKiB;
+    const size_t count = execution_.rows() ? call.rows.size() : keys_.size();
+    std::string_view header;
+    if (execution_.rows()) header = setting_.brief.header();
+    return [this, &call, count, header, next = size_t{0}](std::string& buffer) mutable {
+      buffer += std::exchange(header, {});
+      for (; next < count && buffer.size() < kBufferBytes; ++next) {
+        if (execution_.rows()) {
+          buffer += call.payload.rows(int(call.rows[next]));
+        } else {
+          buffer.append(keys_[next]).push_back(execution_.null_separated() ? '\0' : '\n');
+        }
+      }
+    };
   }
 
-  // Hands the stage its input, as {file} or on standard input, and starts it.
-  void Start(const Call& call, const Stage& stage, Spool& input, std::optional<InputFile>& file,
-             std::optional<Process>& process) {
-    const bool to_file = stage.command.Uses(Placeholder::kFile);
-    const bool wants_payload = to_file || execution_.rows() || !stage.command.UsesKeys();
-    if (&stage == &stages_.front() && wants_payload) WritePayload(call, input);
-    if (to_file) {
-      file.emplace(setting_.guardian->folder() / fmt::format("slot-{}", setting_.slot));
-      file->Fill(input);
+  // A stage's program, and what must live as long as it does.
+  struct Running {
+    std::optional<InputFile> file;
+    std::optional<InputPipe> payload;
+    std::optional<Process> process;
+  };
+
+  // Hands the stage its input, as {file} or on standard input, and starts it. That of the first
+  // stage is the payload.
+  void Start(const Call& call, const Stage& stage, Spool& input, Running& running) {
+    const bool first = &stage == &stages_.front();
+    if (stage.command.Uses(Placeholder::kFile)) {
+      running.file.emplace(setting_.guardian->folder() / fmt::format("slot-{}", setting_.slot));
+      running.file->Fill(first ? PayloadOf(call) : SourceOf(input));
       input.Truncate(0);
+    } else if (first && (execution_.rows() || !stage.command.UsesKeys())) {
+      running.payload.emplace(PayloadOf(call));
     }
     const Descriptor stream = input.size() > 0 ? input.Release() : Descriptor();
     stage.command.Expand({.keys = keys_,
-                          .file = file ? std::string_view(file->name()) : "",
+                          .file = running.file ? std::string_view(running.file->name()) : "",
                           .packet = call.grant.number(),
                           .run = Raw(setting_.run)},
                          arguments_);
     if (arguments_.empty()) Fail("the command is empty, since the packet has no keys");
-    process.emplace(launcher_, stage.file.empty() ? launcher_.Find(arguments_.front()) : stage.file,
-                    arguments_, stream ? stream.get() : NullDevice());
+    running.process.emplace(
+        launcher_, stage.file.empty() ? launcher_.Find(arguments_.front()) : stage.file, arguments_,
+        running.payload ? running.payload->read_end()
+        : stream        ? stream.get()
+                        : NullDevice());
   }
 
-  Verdict RunProgram(const Call& call, const Stage& stage, Spool& input, Spool& output) {
-    std::optional<InputFile> file;
-    std::optional<Process> process;
+  // Without an `output` it is the last stage, which speaks for the call.
+  Verdict RunProgram(const Call& call, const Stage& stage, Spool& input, Spool* output) {
+    Running running;
     Verdict verdict;
     try {
-      Start(call, stage, input, file, process);
+      Start(call, stage, input, running);
     } catch (const Error& error) {
       if (error.code() == ExitCode::kUnfinished) throw;
       verdict = {.outcome = pb::OUTCOME_CANNOT_START, .error = error.what()};
     }
-    if (process) verdict = Follow(call, *process, output);
+    if (running.process) {
+      verdict = Follow(call, running, output);
+      AddUsage(running.process->Reap().usage, *call.result.mutable_usage());
+    }
     // A missing program that a key names says nothing about this worker.
     if (verdict.outcome == pb::OUTCOME_CANNOT_START && stage.command.ProgramVaries()) {
       verdict.outcome = pb::OUTCOME_FAILED;
-      verdict.exit_code = 127;
+      verdict.exit = 127;
+      verdict.changed_nothing = true;
     }
-    return verdict;
+    const bool ignored_keys = verdict.outcome == pb::OUTCOME_DONE && execution_.must_read_input() &&
+                              running.payload && running.payload->IsUntouched() &&
+                              !call.receipts.any();
+    return ignored_keys ? KeysUnread() : verdict;
   }
 
-  Verdict Follow(const Call& call, Process& process, Spool& output) const {
-    const Process::Sink sink = [&](std::string_view data) { output.Append(data); };
-    Process::Watch watch{.output = sink,
-                         .errors = call.errors,
+  Verdict Follow(const Call& call, Running& running, Spool* output) const {
+    Process& process = *running.process;
+    const Process::Sink to_output = [&](std::string_view data) {
+      output != nullptr ? output->Append(data) : call.receipts.Write(data);
+    };
+    const Process::Sink to_errors = [&](std::string_view data) {
+      output != nullptr ? call.receipts.Note(data) : call.receipts.WriteError(data);
+    };
+    Process::Watch watch{.output = to_output,
+                         .errors = to_errors,
+                         .input = running.payload ? &*running.payload : nullptr,
                          .deadline = call.deadline,
                          .stop = call.slot.stop_descriptor()};
     Process::Event event = process.WaitForExit(watch);
-    if (event != Process::Event::kExit) return CutShort(process, event, call.errors);
+    if (event != Process::Event::kExit) return CutShort(process, event, watch);
     if (watch.deadline == Instant::max()) watch.deadline = Clock::now() + kChildrenPatience;
-    event = process.AwaitChildren(watch);
-    if (event != Process::Event::kExit) process.Terminate(call.errors);
+    event = process.AwaitChildren(watch, execution_.kill_leftovers());
+    if (event != Process::Event::kExit) process.Terminate(to_output, to_errors);
     Verdict verdict = JudgeExit(process.Reap(), arguments_.front());
-    if (event == Process::Event::kExit || verdict.outcome != pb::OUTCOME_DONE) return verdict;
-    return event == Process::Event::kStop ? Stopped() : ChildrenOutstayed(call);
+    if (event == Process::Event::kExit) return verdict;
+    return event == Process::Event::kStop ? Stopped() : ChildrenOutstayed(call, std::move(verdict));
   }
 
   const ExecutorSetting setting_;

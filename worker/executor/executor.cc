@@ -32,6 +32,10 @@ void Call::AppendJsonRows(std::string& out) const {
   out += ']';
 }
 
+Verdict InDoubt(std::string error) {
+  return {.outcome = pb::OUTCOME_KILLED, .error = std::move(error)};
+}
+
 Verdict Failed(std::string error) {
   return {.outcome = pb::OUTCOME_FAILED, .error = std::move(error)};
 }

@@ -11,7 +11,8 @@
 #include "common/ids.h"
 #include "schemas/wire.pb.h"
 #include "worker/agent.h"
-#include "worker/spool.h"
+#include "worker/receipts.h"
+#include "worker/session.h"
 
 namespace ballast {
 
@@ -27,6 +28,11 @@ class Supervisor {
   virtual bool Enter(pb::Gate gate) = 0;
   virtual void Leave() = 0;
   virtual void Hold(Duration span) = 0;
+
+  // Waits until the broker allows this one of the planned calls, or another call of its items.
+  // False if the attempt is to make no more. Unless it `may_yield`, it would be made in vain.
+  virtual bool MayCall(size_t call, bool may_yield) = 0;
+  virtual void CountCall(const CallEnd& end) = 0;
 };
 
 struct Call {
@@ -36,9 +42,8 @@ struct Call {
   std::span<const uint32_t> rows;   // Those of the items, in source order.
   Instant& deadline;
   Supervisor& slot;
-  Spool& output;
-  Tail& errors;
-  pb::Result& result;  // For the stage times.
+  Receipts& receipts;  // Takes its output too.
+  pb::Result& result;  // For the stage times and the usage.
 
   // Enters a gate. The wait, which is added to `waited`, does not count against --timeout.
   bool Enter(pb::Gate gate, Duration& waited) const;
@@ -48,35 +53,42 @@ struct Call {
   void AppendJsonRows(std::string& out) const;
 };
 
+// How a call ended. What that means for its items is for worker/attempt.h to say.
 struct Verdict {
   pb::Outcome outcome = pb::OUTCOME_DONE;
   std::string error;
-  int exit_code = 0;
+  std::optional<int> exit;  // Of a program: 128 + N after signal N.
   int signal = 0;
   bool stops_run = false;
-  bool too_large = false;          // Nothing happened, and fewer items may succeed.
-  std::vector<uint32_t> rejected;  // With OUTCOME_DONE: the items that failed all the same.
+  bool changed_nothing = false;  // Though it has failed.
+  bool too_large = false;        // Then fewer items may succeed.
+  bool needs_receipts = false;   // Its success says nothing of an item that has none.
 };
 
+Verdict InDoubt(std::string error);
 Verdict Failed(std::string error);
 Verdict TimedOut();
 Verdict Stopped();
 
-// How a packet is cut into calls.
+// What a call can take.
 enum class Batching {
   kPacket,
   kKey,
   kRange,  // A call covers every key between its first and its last.
-  kBulk,
 };
 
 // Serves one run in one slot.
 class Executor {
  public:
+  explicit Executor(const pb::Execution& execution) : receipt_lines_(execution) {}
   virtual ~Executor() = default;
+  const ReceiptLines& receipt_lines() const { return receipt_lines_; }
   virtual Batching batching() const { return Batching::kPacket; }
   // An Error that it throws leaves the call in doubt and stops the run: the disk is full, say.
   virtual Verdict Execute(const Call& call) = 0;
+
+ private:
+  ReceiptLines receipt_lines_;
 };
 
 // All of it outlives the executor.

@@ -17,10 +17,18 @@ class HandledPacket final : public Packet {
   // A handler that catches everything must not be able to hide lost output.
   void Write(std::string_view output) override {
     try {
-      if (!lost_output) call_.output.Append(output);
+      if (!lost_output) call_.receipts.Write(output);
     } catch (const Error&) {
       lost_output = std::current_exception();
     }
+  }
+
+  void Finish(size_t key) override {
+    if (!lost_output) call_.receipts.Finish(ItemAt(key));
+  }
+
+  void Fail(size_t key, std::string_view error) override {
+    call_.receipts.Fail(ItemAt(key), error.empty() ? "the handler failed the key" : error);
   }
 
   bool StopRequested() const override { return call_.slot.stopped() || call_.IsLate(); }
@@ -28,13 +36,18 @@ class HandledPacket final : public Packet {
   std::exception_ptr lost_output;
 
  private:
+  uint32_t ItemAt(size_t key) const {
+    if (key < call_.items.size()) return call_.items[key];
+    throw std::out_of_range(fmt::format("the call has no key at index {}", key));
+  }
+
   const Call& call_;
 };
 
 class HandlerExecutor : public Executor {
  public:
   HandlerExecutor(const ExecutorSetting& setting, const Handlers::mapped_type& handler)
-      : setting_(setting), handler_(handler) {}
+      : Executor(setting.brief.execution()), setting_(setting), handler_(handler) {}
 
   Verdict Execute(const Call& call) override {
     keys_.clear();
@@ -62,7 +75,7 @@ class HandlerExecutor : public Executor {
  private:
   static Verdict Threw(const Call& call, std::string_view text) {
     if (call.slot.stopped()) return Stopped();
-    return call.IsLate() ? TimedOut() : Failed(Printable(text.substr(0, kStderrTailBytes)));
+    return call.IsLate() ? TimedOut() : Failed(std::string(text.substr(0, kMaxErrorBytes)));
   }
 
   const ExecutorSetting setting_;

@@ -34,8 +34,8 @@ uint64_t DigestOfItems(std::span<const uint32_t> items) {
   return Digest(bytes);
 }
 
-Verdict InDoubt(std::string error) {
-  return {.outcome = pb::OUTCOME_KILLED, .error = std::move(error)};
+Verdict FailedUnchanged(std::string error) {
+  return {.outcome = pb::OUTCOME_FAILED, .error = std::move(error), .changed_nothing = true};
 }
 
 Verdict JudgeBrokenCall(const HttpReply& reply) {
@@ -43,14 +43,15 @@ Verdict JudgeBrokenCall(const HttpReply& reply) {
     return reply.sent ? Stopped() : Verdict{.outcome = pb::OUTCOME_RETURNED};
   }
   if (reply.end == HttpReply::End::kDeadline) {
-    return reply.sent ? TimedOut() : Failed("HTTP call not sent: timed out while connecting");
+    return reply.sent ? TimedOut()
+                      : FailedUnchanged("HTTP call not sent: timed out while connecting");
   }
   return reply.sent ? InDoubt("HTTP call sent, but no whole reply: " + reply.error)
-                    : Failed("HTTP call not sent: " + reply.error);
+                    : FailedUnchanged("HTTP call not sent: " + reply.error);
 }
 
 Verdict JudgeRefusal(long status) {
-  Verdict verdict = Failed(fmt::format("HTTP {}", status));
+  Verdict verdict = FailedUnchanged(fmt::format("HTTP {}", status));
   verdict.stops_run = status == 401 || status == 403;
   verdict.too_large = status == 413;
   if (verdict.stops_run) verdict.error += ": the target refuses the credentials";
@@ -63,7 +64,8 @@ Verdict JudgeRefusal(long status) {
 class HttpExecutor : public Executor {
  public:
   explicit HttpExecutor(const ExecutorSetting& setting)
-      : token_(RandomDigitsOf(setting.brief.token())),
+      : Executor(setting.brief.execution()),
+        token_(RandomDigitsOf(setting.brief.token())),
         http_(setting.brief.execution().http()),
         client_(ExpandVariables(http_.url(), "--http")) {
     KeepVariablesSecret(http_.url());
@@ -83,8 +85,6 @@ class HttpExecutor : public Executor {
     headers_.emplace_back("Expect:");  // Or libcurl waits a second for leave to send a large body.
     headers_.emplace_back();           // For the idempotency key.
   }
-
-  Batching batching() const override { return Batching::kBulk; }
 
   Verdict Execute(const Call& call) override {
     body_.clear();
@@ -130,9 +130,9 @@ class HttpExecutor : public Executor {
   // A reply explains a failure best, but some repeat the request's credentials.
   void ShowReply(const Call& call, const HttpReply& reply) const {
     const std::string shown =
-        absl::StrReplaceAll(reply.body, secrets_).substr(0, kStderrTailBytes - 1);
-    call.errors.Append(shown);
-    if (!shown.empty() && !shown.ends_with('\n')) call.errors.Append("\n");
+        absl::StrReplaceAll(reply.body, secrets_).substr(0, kMaxErrorBytes - 1);
+    call.receipts.Note(shown);
+    if (!shown.empty() && !shown.ends_with('\n')) call.receipts.Note("\n");
   }
 
   Verdict Judge(const Call& call, const HttpReply& reply) {
@@ -144,8 +144,8 @@ class HttpExecutor : public Executor {
                                              : Verdict();
     if (!verdict.error.empty()) ShowReply(call, reply);
     if (verdict.outcome == pb::OUTCOME_DONE && !reply.body.empty()) {
-      call.output.Append(reply.body);
-      if (!reply.body.ends_with('\n')) call.output.Append("\n");
+      call.receipts.Write(reply.body);
+      if (!reply.body.ends_with('\n')) call.receipts.Write("\n");
     }
     return verdict;
   }
@@ -162,16 +162,16 @@ class HttpExecutor : public Executor {
     }
     Verdict verdict;
     if (keys.empty()) return verdict;
-    std::map<std::string_view, uint32_t> items;
-    for (const uint32_t item : call.items) items.emplace(call.payload.keys(int(item)), item);
+    std::vector<uint32_t> rejected;
     for (const std::string& key : keys) {
-      const auto item = items.find(key);
-      if (item == items.end()) {
+      const std::optional<uint32_t> item = call.receipts.ItemOf(key);
+      if (!item) {
         return InDoubt(fmt::format("the reply rejects {}, which is no key of the call",
                                    Quoted(absl::StrReplaceAll(key, secrets_))));
       }
-      verdict.rejected.push_back(item->second);
+      rejected.push_back(*item);
     }
+    for (const uint32_t item : rejected) call.receipts.Fail(item, "the target rejected the key");
     verdict.error = fmt::format("the target rejected {}{}", Quoted(keys.front()),
                                 keys.size() > 1 ? " and more" : "");
     return verdict;

@@ -13,6 +13,9 @@ Launcher MakeLauncher(const ExecutorSetting& setting);
 Verdict JudgeExit(const ProcessExit& exit, std::string_view program);
 
 // Ends a process after Event::kDeadline or Event::kStop.
-Verdict CutShort(Process& process, Process::Event event, Tail& errors);
+Verdict CutShort(Process& process, Process::Event event, const Process::Watch& watch);
+
+// Adds what a program has used, with the children that it waited for.
+void AddUsage(const rusage& used, pb::Usage& usage);
 
 }  // namespace ballast

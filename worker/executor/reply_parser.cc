@@ -57,6 +57,30 @@ bool ReadOptionalText(simdjson::dom::object object, std::string_view name, std::
          value.get(text) == simdjson::SUCCESS;
 }
 
+bool ReadOptionalFlag(simdjson::dom::object object, std::string_view name, bool& flag) {
+  simdjson::dom::element value;
+  return object[name].get(value) != simdjson::SUCCESS || value.get(flag) == simdjson::SUCCESS;
+}
+
+bool ReadResult(simdjson::dom::object object, bool needs_ok, CoprocessResult& result) {
+  return (needs_ok ? object["ok"].get(result.ok) == simdjson::SUCCESS
+                   : ReadOptionalFlag(object, "ok", result.ok)) &&
+         ReadOptionalText(object, "output", result.output) &&
+         ReadOptionalText(object, "error", result.error);
+}
+
+// A program that turned the key "17" into a number may give it back as one.
+bool ReadResultOfKey(simdjson::dom::element entry, CoprocessResult& result) {
+  simdjson::dom::object object;
+  simdjson::dom::element key;
+  if (entry.get(object) != simdjson::SUCCESS || object["key"].get(key) != simdjson::SUCCESS) {
+    return false;
+  }
+  if (!key.is_string() && !key.is_int64() && !key.is_uint64()) return false;
+  result.key = key.is_string() ? std::string(std::string_view(key)) : simdjson::minify(key);
+  return ReadResult(object, true, result);
+}
+
 }  // namespace
 
 struct ReplyParser::State {
@@ -73,11 +97,18 @@ std::optional<CoprocessReply> ReplyParser::Coprocess(std::string_view line) {
   simdjson::dom::object object;
   if (state_->whole.parse(line.data(), line.size()).get(object) != simdjson::SUCCESS ||
       object["packet"].get(reply.packet) != simdjson::SUCCESS ||
-      object["ok"].get(reply.ok) != simdjson::SUCCESS ||
-      !ReadOptionalText(object, "output", reply.output) ||
-      !ReadOptionalText(object, "error", reply.error)) {
+      !ReadOptionalFlag(object, "more", reply.more)) {
     return std::nullopt;
   }
+  if (simdjson::dom::element results;
+      object["results"].get(results) == simdjson::SUCCESS && !results.is_null()) {
+    if (!results.is_array()) return std::nullopt;
+    reply.results.emplace();
+    for (const simdjson::dom::element entry : simdjson::dom::array(results)) {
+      if (!ReadResultOfKey(entry, reply.results->emplace_back())) return std::nullopt;
+    }
+  }
+  if (!ReadResult(object, !reply.results, reply.call)) return std::nullopt;
   return reply;
 }
 

@@ -11,11 +11,19 @@
 
 namespace ballast {
 
-struct CoprocessReply {
-  uint64_t packet = 0;
-  bool ok = false;
+// Of the call, or of one key.
+struct CoprocessResult {
+  std::string key;
+  bool ok = true;
   std::string_view output;
   std::string_view error;
+};
+
+struct CoprocessReply {
+  uint64_t packet = 0;
+  CoprocessResult call;
+  std::optional<std::vector<CoprocessResult>> results;
+  bool more = false;  // Another line follows for this call.
 };
 
 // What an HTTP reply has at a JSON pointer.

@@ -22,18 +22,25 @@ class Packet {
   std::span<const std::string_view> keys;
   std::span<const std::string_view> rows;  // Under --rows: one JSON value each, in source order.
 
-  // Adds to the packet's output, which counts only if the handler returns.
+  // Adds to the call's output, which counts once the handler returns or finishes a key.
   virtual void Write(std::string_view output) = 0;
+
+  // Says that keys[key] is done, however the call ends. What was written since the last such call
+  // is its output. Both are durable within a second.
+  virtual void Finish(size_t key) = 0;
+  // Says that keys[key] has failed. Under --sequential, return next: the rest come in a new call.
+  virtual void Fail(size_t key, std::string_view error) = 0;
   // True after --timeout or a cancel. A thread cannot be killed, so a long handler should ask now
-  // and then, and throw. The packet is then in doubt.
+  // and then, and throw. The keys that are left are then in doubt.
   virtual bool StopRequested() const = 0;
 
  protected:
   ~Packet() = default;
 };
 
-// By name. A handler is called from several threads at once. Returning means done; throwing fails
-// the packet, with the exception's text.
+// By name. A handler is called from several threads at once. Returning means that every key is
+// done which has not failed. Throwing fails a single key, with the exception's text. Of several
+// keys, it leaves in doubt those that were neither finished nor failed, unless the job is --atomic.
 using Handlers = std::map<std::string, std::function<void(Packet&)>>;
 
 // As the options of `ballast worker`. Empty or zero means the default.
