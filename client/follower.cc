@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <map>
 #include <sstream>
 
+#include "client/commentary.h"
 #include "client/output_file.h"
 #include "client/output_turn.h"
 #include "client/output_writer.h"
@@ -38,7 +38,7 @@ class Follower {
     if (!file.empty()) GuardOutput([&] { WriteFile(file); });
     client_.Settle();
     end_.status.set_delivered_pages(std::max(end_.status.delivered_pages(), stored_.pages));
-    if (end_.status.state() != pb::RUN_REFUSED) ShowUnableWorkers();
+    if (end_.status.state() != pb::RUN_REFUSED) commentary_.NameUnableWorkers();
     return end_;
   }
 
@@ -70,7 +70,7 @@ class Follower {
     uint64_t number = after_;  // Pages are skipped only where all are news.
     ForEachPageOf(feed, [&](const pb::Page& page, std::string_view outputs) {
       if (writer_) GuardOutput([&] { writer_->Take(page, outputs); });
-      if (number++ >= first_news_) ShowResults(page);
+      if (number++ >= first_news_) commentary_.Take(page);
     });
     after_ = feed.next();
     unmarked_ |= !feed.pages().empty();
@@ -83,33 +83,6 @@ class Follower {
       marked_at_ = Clock::now();
     }
     if (options_.progress) progress_.Show(end_.status);
-  }
-
-  void ShowResults(const pb::Page& page) {
-    for (const pb::Record& record : page.records()) {
-      if (record.has_lost()) {
-        console_.Say(fmt::format("a worker was lost with {}: {}",
-                                 Counted(record.lost().leases_size(), "packet"),
-                                 record.lost().again() ? "will run again" : "in doubt"));
-      }
-      for (const pb::Result& result : record.finished().results()) {
-        if (result.outcome() == pb::OUTCOME_CANNOT_START) {
-          unable_workers_[result.worker_name()] = result.trouble().error();
-        }
-        if (!IsAttempt(result.outcome()) || result.superseded()) continue;
-        if (result.outcome() == pb::OUTCOME_DONE) {
-          console_.Pass(result.stderr_kept());
-        } else {
-          console_.Say(TroubleText(result, reader_.PacketAt(PacketIndex{result.index()})));
-        }
-      }
-    }
-  }
-
-  void ShowUnableWorkers() {
-    for (const auto& [worker, error] : unable_workers_) {
-      console_.Say(fmt::format("worker {} was left out: {}", Printable(worker), Printable(error)));
-    }
   }
 
   // Work whose output has nowhere to go should not start. What is stored waits for `resume`.
@@ -194,6 +167,7 @@ class Follower {
   const FollowOptions options_;
   const bool stdout_is_terminal_ = isatty(STDOUT_FILENO) == 1;
   RunReader reader_;
+  Commentary commentary_{console_, reader_};
   Progress progress_{console_, reader_.run().definition().plan().forecast_seconds()};
   std::optional<OutputWriter> writer_;
   FollowEnd end_;
@@ -202,7 +176,6 @@ class Follower {
   OutputMark stored_;
   bool unmarked_ = false;
   Instant marked_at_ = Clock::now();
-  std::map<std::string, std::string> unable_workers_;
 };
 
 }  // namespace
