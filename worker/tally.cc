@@ -127,7 +127,9 @@ void Tally::EndCall(pb::ItemState rest, bool keeps_all_output, pb::FailedCall* f
       SetVerdict(item, rest);
     }
   }
-  if (done_in_call_ > 0 && (keeps_all_output || call_keeps_all_)) {
+  if (call_.empty()) {
+    if (keeps_all_output) kept_output_ = output_.size();  // A plain command has no item.
+  } else if (done_in_call_ > 0 && (keeps_all_output || call_keeps_all_)) {
     Keep(output_.size(), call_has_own_parts_ ? call_.back() : call_.front(), false);
   }
   if (failure != nullptr) {
