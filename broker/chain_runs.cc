@@ -40,6 +40,7 @@ pb::RunStatus RunStore::Shown(RunId id, Now now) {
   }
   status.set_id(own.id());
   status.set_name(own.name());
+  if (own.has_origin()) *status.mutable_origin() = own.origin();
   status.set_started_us(own.started_us());
   status.set_mode(change.mode());
   if (AtRest(status.state())) return status;

@@ -1,6 +1,8 @@
 #include "broker/run_store.h"
 
 #include "common/chain_run.h"
+#include "common/in_arena.h"
+#include "common/limits.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -10,6 +12,17 @@ constexpr uint32_t kHighestRunId = INT32_MAX;  // The journal's page keys are si
 
 bool IsLive(const LiveRun& run) {
   return !AtRest(run.ledger.State()) || !run.ledger.leases().empty();
+}
+
+uint64_t OutputBytesIn(const pb::Page& page) {
+  uint64_t bytes = 0;
+  for (const pb::Record& record : page.records()) {
+    bytes += record.released().to() - record.released().from();
+    for (const pb::Result& result : record.finished().results()) {
+      bytes += result.inline_output() + result.stored_output() - result.output_from();
+    }
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -101,18 +114,42 @@ void RunStore::Change(RunId id, const pb::Changed& change, Now now) {
   scheduler_.OnChange(id, change, now.steady);
 }
 
+// The log is asked, since a count in the status would miss what came just before a crash.
+bool RunStore::HasMoreOutput(const pb::RunStatus& status, uint64_t after_pages, uint64_t bytes) {
+  pb::ReadLog read;
+  read.set_run(status.id());
+  read.set_notable_only(true);
+  uint64_t found = 0;
+  while (after_pages < status.pages() && found <= bytes) {
+    pb::Feed feed;
+    read.set_after(after_pages);
+    journal_.ReadLog(read, status.pages(), feed);
+    for (const std::string& stored : feed.pages()) {
+      const InArena<pb::Page> page;
+      if (page->ParseFromString(stored)) found += OutputBytesIn(*page);
+    }
+    after_pages = feed.next();
+  }
+  return found > bytes;
+}
+
 void RunStore::Deliver(const pb::Delivered& delivered, Now now) {
   const RunId id{delivered.run()};
   if (!books_.contains(id)) Commit(now);  // This turn may have changed its stored status already.
   pb::RunStatus status = Status(id);
-  if (AwaitsFile(status) && delivered.pages() > 0) {
+  const bool is_done = status.state() == pb::RUN_DONE;
+  // A file that lacks the output of a late success is still owed.
+  if (is_done && status.file_owed() && delivered.pages() > 0 &&
+      !HasMoreOutput(status, delivered.pages(), 0)) {
     status.set_file_owed(false);
-    RaiseEventOf(journal_.ReadDefinition(id), now);
+    if (IsEventDue(status)) RaiseEventOf(journal_.ReadDefinition(id), now);
   }
   status.set_delivered_pages(
       std::max(status.delivered_pages(), std::min(delivered.pages(), status.pages())));
   if (delivered.has_marking()) *status.mutable_marking() = delivered.marking();
-  const bool drop = delivered.drop_output() && status.state() == pb::RUN_DONE;
+  // A key that was settled may still get output, which needs the rest to go with it.
+  const bool drop = delivered.drop_output() && is_done && !status.has_settlement() &&
+                    HasMoreOutput(status, 0, kMaxKeptOutputBytes);
   if (drop) {
     status.set_output_dropped(true);
     journal_.DropOutput(id);

@@ -70,6 +70,8 @@ class RunStore {
 
   void RefuseNamesake(std::string_view name, RunId except, Now now);
   void RaiseEventOf(const pb::RunDefinition& definition, Now now);
+  // Whether the log, after so many pages, delivers more than `bytes`.
+  bool HasMoreOutput(const pb::RunStatus& status, uint64_t after_pages, uint64_t bytes);
   bool IsChainRun(const pb::RunStatus& status);
   void ChangeChain(RunId id, const pb::Changed& change, Now now);
   std::optional<RunId> RunningChain(std::string_view name, RunId except, Now now);

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <thread>
 
+#include "cli/advice.h"
 #include "cli/learning.h"
 #include "cli/place.h"
 #include "cli/site.h"
@@ -79,8 +80,8 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
       throw;
     }
     console_.Say(error.what());
-    console_.Say(fmt::format("{} is unfinished; to go on: {}", RunLabel(run.status()),
-                             CommandFor("resume", id, arguments_)));
+    console_.Say(fmt::format("{} is unfinished; to go on: {}{}", RunLabel(run.status()),
+                             CommandFor("resume", id, arguments_), PossibleRepeatWarning(run)));
     return interrupts_.exit_code().value_or(ExitCode::kUnfinished);
   }
   if (escort_.follow) interrupts_.Aim({}, 0);  // More passes may come.
@@ -96,7 +97,7 @@ ExitCode Attendant::Attend(Client& client, const Access& access, const pb::Run& 
   pb::Run ended = run;
   *ended.mutable_status() = end.status;
   LearnFrom(client, ended, arguments_);
-  return Conclude(run, end);
+  return Conclude(client, ended, end);
 }
 
 // The run goes on even if its id cannot be printed, so that must not pass for "nothing ran".
@@ -120,7 +121,7 @@ ExitCode Attendant::Announce(const pb::Run& run, bool local) {
   return ExitCode::kDone;
 }
 
-ExitCode Attendant::Conclude(const pb::Run& run, const FollowEnd& end) {
+ExitCode Attendant::Conclude(Client& client, const pb::Run& run, const FollowEnd& end) {
   const pb::RunStatus& status = end.status;
   ExitCode code = end.output_failed ? ExitCode::kUnfinished : ExitCodeOf(status);
   if (code != ExitCode::kDone) code = interrupts_.exit_code().value_or(code);
@@ -131,32 +132,25 @@ ExitCode Attendant::Conclude(const pb::Run& run, const FollowEnd& end) {
   if (code != ExitCode::kDone && !status.reason().empty()) console_.Say(Printable(status.reason()));
   if (code == ExitCode::kBadInput) return code;
   console_.Say(SummaryLine(status));
-  Advise(run, end);
+  Advise(client, run, end);
   return code;
 }
 
-void Attendant::Advise(const pb::Run& run, const FollowEnd& end) {
+void Attendant::Advise(Client& client, const pb::Run& run, const FollowEnd& end) {
   const pb::RunStatus& status = end.status;
   const std::string resume = CommandFor("resume", status.id(), arguments_);
   const std::string& file = run.definition().delivery().output();
   if (!file.empty() && status.state() != pb::RUN_DONE) {
-    console_.Say(fmt::format("{} appears once every packet is done; for the output so far: {}",
-                             Printable(file), CommandFor("output", status.id(), arguments_)));
+    console_.Say(
+        fmt::format("{} appears once every item is done or skipped; for the output so far: {}",
+                    Printable(file), CommandFor("output", status.id(), arguments_)));
   }
   if (status.packets_waiting() > 0) {
-    console_.Say("to go on: " + resume);
+    console_.Say("to go on: " + resume + RepeatWarning(ItemsToRepeat(client, run)));
   } else if (end.output_held) {
     console_.Say("for the rest of the output: " + resume);
   }
-  if (status.counts().failed() > 0) {
-    console_.Say(fmt::format("to run what failed again: {} --retry failed", resume));
-  }
-  if (status.counts().in_doubt() > 0) {
-    console_.Say(
-        fmt::format("what is in doubt may have run in part or in full; to run it again: "
-                    "{} --retry in-doubt",
-                    resume));
-  }
+  AdviseOnItems(run, arguments_, console_);
 }
 
 void RaiseLocalEvent(const Arguments& arguments, const pb::RunDefinition& definition,

@@ -52,8 +52,8 @@ class Attendant {
 
  private:
   ExitCode Announce(const pb::Run& run, bool local);
-  ExitCode Conclude(const pb::Run& run, const FollowEnd& end);
-  void Advise(const pb::Run& run, const FollowEnd& end);
+  ExitCode Conclude(Client& client, const pb::Run& run, const FollowEnd& end);
+  void Advise(Client& client, const pb::Run& run, const FollowEnd& end);
 
   const Arguments& arguments_;
   Console console_;

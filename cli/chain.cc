@@ -1,10 +1,9 @@
 #include "cli/chain.h"
 
-#include <absl/strings/str_join.h>
-
 #include <atomic>
 #include <csignal>
 
+#include "cli/advice.h"
 #include "cli/attendant.h"
 #include "cli/chain_views.h"
 #include "cli/child.h"
@@ -16,6 +15,7 @@
 #include "client/run_text.h"
 #include "common/chain_run.h"
 #include "common/limits.h"
+#include "common/origin.h"
 #include "common/text.h"
 #include "planner/chain/steps.h"
 
@@ -199,13 +199,40 @@ class ChainDriver {
     console_.Say(ChainSummary(status_));
     if (code == ExitCode::kDone) return code;
     console_.Pass(StepTable(chain_));
-    std::vector<std::string> retry;
-    if (status_.counts().failed() > 0) retry.emplace_back("failed");
-    if (status_.counts().in_doubt() > 0) retry.emplace_back("in-doubt");
-    console_.Say(fmt::format("to go on with the chain: {}{}{}",
-                             CommandFor("resume", status_.id(), arguments_),
-                             retry.empty() ? "" : " --retry ", absl::StrJoin(retry, ",")));
+    Advise();
     return code;
+  }
+
+  // Each step has said how to look at its items and settle them.
+  void Advise() {
+    const std::string resume = CommandFor("resume", status_.id(), arguments_);
+    const pb::Counts& counts = status_.counts();
+    console_.Say(fmt::format(
+        "to go on with the chain{}: {}{}",
+        counts.failed() + counts.in_doubt() > 0 ? ", as after `settle` of a step's run" : "",
+        resume, RepeatWarning(ItemsThatStepsRepeat())));
+    if (counts.failed() > 0) {
+      console_.Say(fmt::format("to run what failed again, and go on: {} --retry failed", resume));
+    }
+    if (counts.in_doubt() > 0) {
+      console_.Say(fmt::format("`{} --retry in-doubt` {}", resume, kRepeatsAllInDoubt));
+    }
+  }
+
+  uint64_t ItemsThatStepsRepeat() {
+    uint64_t items = 0;
+    for (const pb::Step& step : chain_.steps()) {
+      if (step.run().packets_waiting() == 0) continue;
+      Arguments of_step = arguments_;
+      of_step.operand = std::to_string(step.run().id());
+      try {
+        StoredRun stored(of_step, StoredRun::Use::kRead);
+        items += ItemsToRepeat(stored.client(), stored.run());
+      } catch (const Error&) {
+        items += step.run().counts().failed() + step.run().counts().in_doubt();
+      }
+    }
+    return items;
   }
 
   const Arguments& arguments_;
@@ -234,6 +261,7 @@ pb::RunDefinition DefineChain(const Arguments& arguments, const pb::Job& head) {
   definition.set_event(head.event());
   *definition.mutable_dispatch() = head.dispatch();
   definition.mutable_plan()->set_mode(std::string(kChainMode));
+  *definition.mutable_origin() = Here();
   MarkOnce(arguments, definition);
   return definition;
 }

@@ -10,6 +10,7 @@
 
 #include "client/client.h"
 #include "common/error.h"
+#include "common/origin.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -108,6 +109,7 @@ std::pair<RunFolder, Descriptor> LocalState::Create(std::string_view name) const
     pb::RunStatus card;
     card.set_id(id);
     card.set_name(std::string(name));
+    *card.mutable_origin() = Here();
     run.WriteCard(card);
     return {std::move(run), std::move(*claim)};
   }

@@ -26,8 +26,8 @@ class RunFolder {
   // Asking is never in the way of a claim.
   bool IsClaimed() const;
 
-  // The card saves opening the journal, which has the last word. Its name can be trusted, and the
-  // rest if it is at rest. It may be missing.
+  // The card saves opening the journal, which has the last word. Its name and origin can be
+  // trusted, and the rest if it is at rest. It may be missing.
   std::optional<pb::RunStatus> ReadCard() const;
   void WriteCard(const pb::RunStatus& status) const;
 

@@ -145,6 +145,7 @@ class Drainer {
       setting_ = {.slots = SlotsFor(job_, arguments_), .history = HistoryOf(job_, arguments_)};
     }
     Outbox::Pass pass = outbox_->Select(*setting_, std::move(hold));
+    if (pass.FoundNoRow()) passes_.ReleaseSkipped();
     if (std::exchange(held_rows_, pass.held_rows) != pass.held_rows && held_rows_ > 0) {
       attendant_.console().Say(fmt::format("holding back {}", Counted(held_rows_, "row")));
     }

@@ -67,12 +67,12 @@ std::string WithRemedy(const Error& failed_mark, const pb::RunStatus& pass) {
                      failed_mark.what(), RunLabel(pass));
 }
 
-bool LeavesNothingToRemember(const pb::RunStatus& status) {
-  return AtRest(status.state()) && status.packets_waiting() == 0 &&
-         status.counts().failed() + status.counts().in_doubt() == 0;
-}
-
 }  // namespace
+
+bool HoldsNoRowsButSkipped(const pb::RunStatus& pass) {
+  return AtRest(pass.state()) && pass.packets_waiting() == 0 &&
+         pass.counts().failed() + pass.counts().in_doubt() == 0;
+}
 
 PassMarker::PassMarker(Outbox& outbox, Console& console, pb::Run run)
     : outbox_(outbox), console_(console), run_(std::move(run)), marking_(status().marking()) {}
@@ -88,8 +88,10 @@ void PassMarker::CatchUp(Client& client) {
     read.mutable_read_log()->set_run(status().id());
     read.mutable_read_log()->set_after(pages_read_);
     MarkFeed(client.Call(std::move(read)).feed());
-    if (pages_read_ >= status().pages() && LeavesNothingToRemember(status()))
+    if (pages_read_ >= status().pages() && HoldsNoRowsButSkipped(status()) &&
+        (status().counts().skipped() == 0 || skipped_are_gone_)) {
       marking_.clear_outbox();
+    }
     if (marking_.SerializeAsString() == status().marking().SerializeAsString()) continue;
     pb::Request store;
     store.mutable_delivered()->set_run(status().id());

@@ -9,6 +9,8 @@
 
 namespace ballast {
 
+bool HoldsNoRowsButSkipped(const pb::RunStatus& pass);
+
 // Marks what one pass has done, by the broker's log, and has the broker remember how far that got.
 class PassMarker {
  public:
@@ -17,6 +19,9 @@ class PassMarker {
   // Marks all that is done by now, and settles the pass if that leaves nothing to remember. After
   // an exception from `client` it can be called again, with another.
   void CatchUp(Client& client);
+
+  // Tells CatchUp that the user has marked the skipped rows, so they need not be remembered.
+  void ForgetSkipped() { skipped_are_gone_ = true; }
 
   // Calls `follow`, and marks meanwhile and afterwards. If marking fails, or the lock is lost, it
   // interrupts the run and throws that Error once `follow` has returned.
@@ -37,6 +42,7 @@ class PassMarker {
   pb::Marking marking_;  // Ahead of the run's, until it is stored.
   uint64_t pages_read_ = 0;
   bool warned_ = false;
+  bool skipped_are_gone_ = false;
 };
 
 }  // namespace ballast

@@ -1,5 +1,6 @@
 #include "cli/outbox_passes.h"
 
+#include "cli/advice.h"
 #include "cli/outbox_marker.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
@@ -68,14 +69,20 @@ Hold OpenPasses::Settle() {
       hold.Add(standing->hold);
       ++pass;
     } else {
-      standing = TrySettle(run);
+      standing = TrySettle(run, Skipped::kHeld);
       if (!standing) attendant_.Rest(kMarkInterval);
     }
   }
   return hold;
 }
 
-std::optional<OpenPasses::Standing> OpenPasses::TrySettle(uint32_t run) {
+void OpenPasses::ReleaseSkipped() {
+  for (auto& [run, standing] : passes_) {
+    if (standing && standing->releasable) standing = TrySettle(run, Skipped::kGone);
+  }
+}
+
+std::optional<OpenPasses::Standing> OpenPasses::TrySettle(uint32_t run, Skipped skipped) {
   if (local_) {
     const RunFolder folder = local_->Folder(run);
     if (folder.IsClaimed()) return std::nullopt;  // By `resume`.
@@ -84,11 +91,11 @@ std::optional<OpenPasses::Standing> OpenPasses::TrySettle(uint32_t run) {
     pb::Changed interrupt;  // Its process is gone, and its worker with it.
     interrupt.set_mode(pb::MODE_INTERRUPTED);
     stored->Change(interrupt);
-    return TakeOver(stored->client(), stored->run(), &folder);
+    return TakeOver(stored->client(), stored->run(), &folder, skipped);
   }
   const std::optional<pb::Run> found = fleet_->Find(std::to_string(run));
   if (!found) return std::nullopt;
-  if (AtRest(found->status().state())) return TakeOver(*fleet_, *found, nullptr);
+  if (AtRest(found->status().state())) return TakeOver(*fleet_, *found, nullptr, skipped);
   attendant_.console().Say(
       fmt::format("{} is still going: following it first", RunLabel(found->status())));
   attendant_.Attend(*fleet_, *access_, *found, nullptr);
@@ -96,7 +103,7 @@ std::optional<OpenPasses::Standing> OpenPasses::TrySettle(uint32_t run) {
 }
 
 std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run run,
-                                                         const RunFolder* folder) {
+                                                         const RunFolder* folder, Skipped skipped) {
   if (run.status().packets_waiting() > 0) {
     pb::Changed withdraw;
     withdraw.set_withdraw(true);
@@ -109,6 +116,7 @@ std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run
            {.drop_output = folder != nullptr, .progress = false});
   }
   PassMarker marker(outbox_, attendant_.console(), run);
+  if (skipped == Skipped::kGone) marker.ForgetSkipped();
   marker.CatchUp(client);
   const pb::RunStatus& status = marker.status();
   if (folder != nullptr) {
@@ -117,20 +125,19 @@ std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run
   }
   // A `resume` or a late result may have come between.
   if (!AtRest(status.state()) || status.packets_waiting() > 0) return std::nullopt;
-  Advise(status);
-  return Standing{status.pages(), marker.ledger().HeldBack(job_.selection())};
+  *run.mutable_status() = status;
+  Advise(run);
+  return Standing{status.pages(), marker.ledger().HeldBack(job_.selection()),
+                  HoldsNoRowsButSkipped(status) && outbox_.HasQueryOf(status.marking())};
 }
 
-void OpenPasses::Advise(const pb::RunStatus& status) {
-  const bool failed = status.counts().failed() > 0;
-  const bool in_doubt = status.counts().in_doubt() > 0;
-  if (!failed && !in_doubt) return;
-  attendant_.console().Say(fmt::format("{} ({}) holds rows back until: {} --retry {}",
-                                       RunLabel(status), CountsText(status.counts()),
-                                       CommandFor("resume", status.id(), arguments_),
-                                       !in_doubt ? "failed"
-                                       : failed  ? "failed,in-doubt"
-                                                 : "in-doubt"));
+// Skipped rows call for no advice here: the user has decided on them.
+void OpenPasses::Advise(const pb::Run& pass) {
+  const pb::RunStatus& status = pass.status();
+  if (HoldsNoRowsButSkipped(status)) return;
+  attendant_.console().Say(
+      fmt::format("{} ({}) holds rows back", RunLabel(status), CountsText(status.counts())));
+  AdviseOnItems(pass, arguments_, attendant_.console());
 }
 
 void OpenPasses::Prune(uint32_t run) {

@@ -24,6 +24,10 @@ class OpenPasses {
   // what they hold back. Cheap for the passes that have not changed since the last call.
   Hold Settle();
 
+  // After Settle, when the query has returned no row at all: the user has marked what was skipped,
+  // so the passes that held nothing else are settled. With a `limit`, nothing less proves that.
+  void ReleaseSkipped();
+
   // Of a settled pass.
   void Prune(uint32_t run);
 
@@ -34,13 +38,16 @@ class OpenPasses {
   struct Standing {
     uint64_t pages;  // Of the log, when this was found.
     Hold hold;
+    bool releasable;  // It holds only skipped rows, which this job's query would select.
   };
+  enum class Skipped { kHeld, kGone };
 
   std::optional<pb::RunStatus> StatusOf(uint32_t run);
   // These two return nothing while the pass has yet to come to rest.
-  std::optional<Standing> TrySettle(uint32_t run);
-  std::optional<Standing> TakeOver(Client& client, pb::Run run, const RunFolder* folder);
-  void Advise(const pb::RunStatus& status);
+  std::optional<Standing> TrySettle(uint32_t run, Skipped skipped);
+  std::optional<Standing> TakeOver(Client& client, pb::Run run, const RunFolder* folder,
+                                   Skipped skipped);
+  void Advise(const pb::Run& pass);
 
   const Arguments& arguments_;
   const pb::Job& job_;

@@ -1,10 +1,14 @@
 #include "cli/stored_run.h"
 
+#include <algorithm>
+
 #include "broker/empty_journal.h"
 #include "cli/attendant.h"
 #include "cli/local_broker.h"
 #include "cli/place.h"
+#include "client/run_text.h"
 #include "common/ledger.h"
+#include "common/origin.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -15,6 +19,28 @@ namespace {
   Fail("there is no run {} {}: `ballast status` lists them", Quoted(run), where);
 }
 
+[[noreturn]] void RefuseRunFromElsewhere(const pb::RunStatus& latest) {
+  const pb::Origin& origin = latest.origin();
+  Fail("no run was started in this folder on this host, so give a RUN; the latest is {}{}",
+       RunLabel(latest),
+       latest.has_origin()
+           ? fmt::format(", from {} on {}", Printable(origin.folder()), Printable(origin.host()))
+           : "");
+}
+
+bool IsLocalRunFrom(const RunFolder& folder, const pb::Origin& origin) {
+  if (const auto card = folder.ReadCard(); card && card->has_origin()) {
+    return StartedAt(*card, origin);
+  }
+  const auto stored = StoredRun::InFolder(folder, StoredRun::Use::kRead);
+  if (!stored) return false;
+  const pb::Run& run = stored->run();
+  if (run.status().has_origin()) return StartedAt(run.status(), origin);
+  // Formats 1 and 2 tell only where the command runs.
+  std::error_code gone;
+  return std::filesystem::equivalent(run.definition().execution().workdir(), origin.folder(), gone);
+}
+
 }  // namespace
 
 StoredRun::StoredRun() = default;
@@ -23,33 +49,56 @@ StoredRun::~StoredRun() = default;
 StoredRun::StoredRun(const Arguments& arguments, Use use) {
   const std::string& wanted = arguments.operand;
   if (const std::optional<Access> fleet = FleetAccess(arguments)) {
-    access_ = *fleet;
-    client_ = std::make_unique<Client>(access_);
-    std::optional<pb::Run> run = client_->Find(wanted);
-    if (!run) FailWithoutRun(wanted, "at " + access_.address);
-    run_ = std::move(*run);
-    // The latest run of a chain is its last step, but people mean the chain.
-    if (wanted.empty() && run_.status().chain() != 0) {
-      run_ = client_->Find(std::to_string(run_.status().chain())).value_or(run_);
-    }
+    OpenOnFleet(*fleet, wanted, use);
     return;
   }
   const LocalState state(StateFolder(arguments));
-  const std::optional<uint32_t> id = ParseRunId(wanted);
-  const bool by_name = !id && !wanted.empty();
-  for (const RunFolder& folder : id ? std::vector{state.Folder(*id)} : state.Folders()) {
-    if (by_name) {
-      std::optional<pb::RunStatus> status = folder.ReadCard();
-      if (!status) status = LocalStatus(folder);
-      if (!status || status->name() != wanted) continue;
-    }
-    if (wanted.empty()) {
-      const uint32_t chain = LocalStatus(folder).value_or(pb::RunStatus()).chain();
-      if (chain != 0 && Open(state.Folder(chain), use)) return;
-    }
-    if (Open(folder, use)) return;
+  if (!(wanted.empty() ? OpenLatest(state, use) : OpenNamed(state, wanted, use))) {
+    FailWithoutRun(wanted, "in " + state.folder().native());
   }
-  FailWithoutRun(wanted, "in " + state.folder().native());
+}
+
+void StoredRun::OpenOnFleet(const Access& fleet, const std::string& wanted, Use use) {
+  access_ = fleet;
+  client_ = std::make_unique<Client>(access_);
+  std::optional<pb::Run> run = wanted.empty() ? client_->FindLatestFrom(Here()) : std::nullopt;
+  const bool is_from_here = run.has_value();
+  if (!run) run = client_->Find(wanted);
+  if (!run) FailWithoutRun(wanted, "at " + access_.address);
+  run_ = std::move(*run);
+  if (!wanted.empty()) return;
+  // The latest run of a chain is its last step, but people mean the chain.
+  if (const uint32_t chain = run_.status().chain(); chain != 0) {
+    run_ = client_->Find(std::to_string(chain)).value_or(run_);
+  }
+  if (!is_from_here && use == Use::kChange) RefuseRunFromElsewhere(run_.status());
+}
+
+bool StoredRun::OpenNamed(const LocalState& state, const std::string& wanted, Use use) {
+  if (const std::optional<uint32_t> id = ParseRunId(wanted)) return Open(state.Folder(*id), use);
+  return std::ranges::any_of(state.Folders(), [&](const RunFolder& folder) {
+    std::optional<pb::RunStatus> status = folder.ReadCard();
+    if (!status) status = LocalStatus(folder);
+    return status && status->name() == wanted && Open(folder, use);
+  });
+}
+
+bool StoredRun::OpenLatest(const LocalState& state, Use use) {
+  const auto open_it_or_its_chain = [&](const RunFolder& folder, Use how) {
+    const uint32_t chain = LocalStatus(folder).value_or(pb::RunStatus()).chain();
+    return (chain != 0 && Open(state.Folder(chain), how)) || Open(folder, how);
+  };
+  const pb::Origin here = Here();
+  const std::vector<RunFolder> folders = state.Folders();
+  for (const RunFolder& folder : folders) {
+    if (IsLocalRunFrom(folder, here) && open_it_or_its_chain(folder, use)) return true;
+  }
+  for (const RunFolder& folder : folders) {
+    if (!open_it_or_its_chain(folder, use == Use::kChange ? Use::kRead : use)) continue;
+    if (use == Use::kChange) RefuseRunFromElsewhere(run_.status());
+    return true;
+  }
+  return false;
 }
 
 std::unique_ptr<StoredRun> StoredRun::InFolder(const RunFolder& folder, Use use) {

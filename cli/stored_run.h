@@ -20,7 +20,8 @@ class StoredRun {
     kChange,
   };
 
-  // Throws an Error if there is no such run.
+  // Without an operand it is the latest run that was started in this folder on this host, or else,
+  // except for kChange, the latest of all. Throws an Error if there is no such run.
   StoredRun(const Arguments& arguments, Use use);
   ~StoredRun();
 
@@ -43,6 +44,10 @@ class StoredRun {
  private:
   StoredRun();
   void Ask(const pb::Request& request, const std::function<void()>& before_card);
+  void OpenOnFleet(const Access& fleet, const std::string& wanted, Use use);
+  // These return whether there is such a run.
+  bool OpenNamed(const LocalState& state, const std::string& wanted, Use use);
+  bool OpenLatest(const LocalState& state, Use use);
   bool Open(const RunFolder& folder, Use use);
 
   std::unique_ptr<LocalBroker> broker_;

@@ -98,6 +98,14 @@ std::optional<pb::Run> Client::Find(std::string_view run) {
   return std::move(*reply.mutable_run());
 }
 
+std::optional<pb::Run> Client::FindLatestFrom(const pb::Origin& origin) {
+  pb::Request request;
+  *request.mutable_find()->mutable_origin() = origin;
+  pb::Reply reply = Call(std::move(request));
+  if (!reply.has_run()) return std::nullopt;
+  return std::move(*reply.mutable_run());
+}
+
 pb::Run Client::Change(uint32_t run, pb::Changed change) {
   if (change.token() == 0) change.set_token(RandomId());
   pb::Request request;

@@ -39,6 +39,7 @@ class Client {
 
   // By id, by name, or the latest if `run` is empty.
   std::optional<pb::Run> Find(std::string_view run);
+  std::optional<pb::Run> FindLatestFrom(const pb::Origin& origin);
 
   pb::Run Change(uint32_t run, pb::Changed change);
 

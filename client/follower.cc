@@ -115,8 +115,8 @@ class Follower {
   // Written only now, so that a run that is killed leaves no half of it behind.
   void WriteFile(const std::string& name) {
     if (end_.status.state() != pb::RUN_DONE || end_.status.output_dropped()) return;
-    // Once is enough: by now the file may be that of a later run.
-    if (end_.status.delivered_pages() > 0 && std::filesystem::exists(name)) return;
+    // Once is enough: by now the file may have been taken away, or be that of a later run.
+    if (!end_.status.file_owed()) return;
     pb::Run whole = reader_.run();
     *whole.mutable_status() = end_.status;
     RunReader reader(client_, std::move(whole));

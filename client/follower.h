@@ -8,8 +8,10 @@
 namespace ballast {
 
 struct FollowOptions {
-  bool to_stdout = true;     // Without it, output that has no --output file stays with the broker.
-  bool drop_output = false;  // The broker forgets the output of a done run once it is all written.
+  bool to_stdout = true;  // Without it, output that has no --output file stays with the broker.
+  // Once the output of a done run is all written, the broker keeps it only up to
+  // kMaxKeptOutputBytes.
+  bool drop_output = false;
   bool progress = true;
 };
 

@@ -70,6 +70,7 @@ inline constexpr std::chrono::seconds kReaderPatience{1};  // After the second C
 inline constexpr size_t kKeysShownOfFailure = 10;
 inline constexpr size_t kStderrTailBytes = 4 * kKiB;  // Of an attempt, passed on by `run`.
 inline constexpr uint32_t kMaxListedRuns = 10'000;
+inline constexpr size_t kMaxKeptOutputBytes = 16 * kMiB;  // Of a local run, once it is delivered.
 
 // Outboxes.
 inline constexpr size_t kMarksPerTransaction = 20'000;

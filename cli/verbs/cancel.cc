@@ -1,3 +1,4 @@
+#include "cli/advice.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "client/console.h"
@@ -21,8 +22,9 @@ ExitCode CancelRun(const Arguments& arguments) {
   pb::Changed change;
   change.set_mode(pb::MODE_CANCELLED);
   stored.Change(change);
-  Console().Say(fmt::format("{} is cancelled; to go on after all: {}", RunLabel(before),
-                            CommandFor("resume", before.id(), arguments)));
+  Console().Say(fmt::format("{} is cancelled; to go on after all: {}{}", RunLabel(before),
+                            CommandFor("resume", before.id(), arguments),
+                            PossibleRepeatWarning(stored.run())));
   return ExitCode::kDone;
 }
 

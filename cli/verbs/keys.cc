@@ -1,7 +1,8 @@
-#include <unistd.h>
+#include <algorithm>
 
+#include "cli/advice.h"
 #include "cli/chain_views.h"
-#include "cli/item_states.h"
+#include "cli/item_choice.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "client/console.h"
@@ -14,69 +15,96 @@
 namespace ballast {
 namespace {
 
-// What a worker holds is left out of "not started": fed back, it would run twice.
-void ForEachKeyIn(RunReader& reader, const std::set<pb::ItemState>& states,
-                  const std::function<void(const std::string&)>& take) {
-  const Ledger ledger = reader.ReadLedger();
-  pb::Payload payload;
-  reader.ForEachChunk([&](const pb::Chunk& chunk) {
-    for (int at = 0; at < chunk.packets_size(); ++at) {
-      const PacketIndex index{chunk.first() + at};
-      ParseStored(chunk.packets(at).payload(), payload, "plan");
-      for (int item = 0; item < payload.keys_size(); ++item) {
-        const pb::ItemState state = ledger.StateOf(index, item);
-        const bool running = state == pb::ITEM_NOT_STARTED && ledger.IsHeld(index);
-        if (states.empty() || (states.contains(state) && !running)) take(payload.keys(item));
-      }
-    }
-  });
-}
+// Printed whole or not at all.
+class KeyListing {
+ public:
+  explicit KeyListing(const Arguments& arguments)
+      : json_(arguments.Has("json")), separator_(arguments.Has("null") ? '\0' : '\n') {}
 
-void AppendListedKey(std::string& list, const std::string& key, char separator) {
-  if (key.find('\0') != std::string::npos) Fail("key {} holds a NUL: use --json", Quoted(key));
-  if (const std::string_view fault = separator == '\n' ? WhyNotALine(key) : ""; !fault.empty()) {
-    Fail("key {} {}: use -0", Quoted(key), fault);
+  void AddKey(const std::string& key) {
+    if (json_) return AddJson(JsonString(key));
+    RefuseUnlistable(key);
+    text_.append(key).push_back(separator_);
   }
-  list.append(key).push_back(separator);
+
+  void AddRange(const std::string& from, const std::string& to) {
+    if (json_) {
+      return AddJson(fmt::format(R"({{"from": {}, "to": {}}})", JsonString(from), JsonString(to)));
+    }
+    for (const std::string& key : {from, to}) {
+      if (key.find('\t') != std::string::npos) Fail("key {} holds a tab: use --json", Quoted(key));
+      RefuseUnlistable(key);
+    }
+    text_.append(from).append("\t").append(to).push_back(separator_);
+  }
+
+  bool empty() const { return text_.empty(); }
+  void Print() const { WriteStdout(json_ ? "[" + text_ + "]\n" : text_); }
+
+ private:
+  void AddJson(const std::string& value) { text_.append(empty() ? "" : ", ").append(value); }
+
+  void RefuseUnlistable(const std::string& key) const {
+    if (key.find('\0') != std::string::npos) Fail("key {} holds a NUL: use --json", Quoted(key));
+    if (const std::string_view fault = separator_ == '\n' ? WhyNotALine(key) : ""; !fault.empty()) {
+      Fail("key {} {}: use -0", Quoted(key), fault);
+    }
+  }
+
+  bool json_;
+  char separator_;
+  std::string text_;
+};
+
+// A range that reached over an item that is not chosen would stand for that too.
+void ListStretches(const ItemChoice::Chosen& chosen, KeyListing& listing) {
+  const std::vector<uint32_t>& items = chosen.items;
+  for (size_t first = 0, last = 0; last < items.size(); ++last) {
+    if (last + 1 < items.size() && items[last + 1] == items[last] + 1) continue;
+    listing.AddRange(chosen.payload.keys(int(items[first])), chosen.payload.keys(int(items[last])));
+    first = last + 1;
+  }
 }
 
-std::string GroupsAdvice(const std::set<pb::ItemState>& states, std::string resume) {
+std::string GroupsAdvice(const std::set<pb::ItemState>& states, StoredRun& stored,
+                         const Arguments& arguments) {
   std::string text = "a list of keys has no groups";
-  if (states.empty() || states.contains(pb::ITEM_DONE)) return text;  // No resume runs those.
+  // No resume runs those.
+  if (states.empty() || std::ranges::any_of(states, IsFinished)) return text;
+  const std::string resume = CommandFor("resume", stored.run().status().id(), arguments);
   const bool failed = states.contains(pb::ITEM_FAILED);
-  if (failed) resume += " --retry failed";
-  if (states.contains(pb::ITEM_IN_DOUBT)) resume += failed ? ",in-doubt" : " --retry in-doubt";
-  return fmt::format("{}; `{}` keeps them", text, resume);
+  if (states.contains(pb::ITEM_IN_DOUBT)) {
+    return fmt::format("{}; `{} --retry {}in-doubt` keeps them, and {}", text, resume,
+                       failed ? "failed," : "", kRepeatsAllInDoubt);
+  }
+  if (failed)
+    return fmt::format("{}; `{} --retry failed` keeps them, and runs what failed again", text,
+                       resume);
+  return fmt::format("{}; `{}` keeps them{}", text, resume,
+                     RepeatWarning(ItemsToRepeat(stored.client(), stored.run())));
 }
 
 ExitCode PrintRunKeys(const Arguments& arguments) {
-  const auto states =
-      ListedStates(arguments, "state",
-                   {pb::ITEM_DONE, pb::ITEM_FAILED, pb::ITEM_IN_DOUBT, pb::ITEM_NOT_STARTED});
+  ItemChoice choice(arguments);
   StoredRun stored(arguments, StoredRun::Use::kRead);
   RefuseChain(stored, "keys", arguments);
-  const pb::RunStatus& status = stored.run().status();
   const pb::PlanSummary& plan = stored.run().definition().plan();
-  const std::string resume = CommandFor("resume", status.id(), arguments);
-  if (plan.ranges()) {
-    Fail(
-        "{} ran ranges, and those of a shorter list would cover keys that are done: use `{} "
-        "--retry failed`",
-        RunLabel(status), resume);
-  }
-  const bool json = arguments.Has("json");
-  const char separator = arguments.Has("null") ? '\0' : '\n';
-  std::string list;  // Printed whole or not at all.
+  KeyListing listing(arguments);
   RunReader reader(stored.client(), stored.run());
-  ForEachKeyIn(reader, states, [&](const std::string& key) {
-    if (!json) return AppendListedKey(list, key, separator);
-    if (!list.empty()) list += ", ";
-    AppendJsonString(list, key);
+  choice.ForEachPacket(reader, reader.ReadLedger(), [&](const ItemChoice::Chosen& chosen) {
+    if (chosen.payload.keys().empty()) return;
+    if (plan.ranges()) return ListStretches(chosen, listing);
+    for (const uint32_t item : chosen.items) listing.AddKey(chosen.payload.keys(int(item)));
   });
-  if (plan.units() < plan.items() && !list.empty() && !json) {
-    Console().Say(GroupsAdvice(states, resume));
+  if (!listing.empty() && !arguments.Has("json")) {
+    if (plan.ranges()) {
+      Console().Say(
+          "these are ranges, FROM and TO, which `settle --keys` takes; they are not a worklist");
+    } else if (plan.units() < plan.items()) {
+      Console().Say(GroupsAdvice(choice.states(), stored, arguments));
+    }
   }
-  WriteStdout(json ? "[" + list + "]\n" : list);
+  listing.Print();
   return ExitCode::kDone;
 }
 
@@ -85,9 +113,9 @@ ExitCode PrintRunKeys(const Arguments& arguments) {
 Verb KeysVerb() {
   return {.name = "keys",
           .operand = "[RUN]",
-          .summary = "print a run's keys as a worklist that can be fed back",
-          .options = {{"state", "STATES",
-                       "only these: done, failed, in-doubt, not-started (default: all)", 0, true},
+          .summary = "print a run's keys as a worklist that can be fed back, or its ranges",
+          .options = {kStateOption,
+                      kPacketOption,
                       {"null", "", "end each key with NUL, not a line break", '0'},
                       kJsonOption,
                       kAccessOption,

@@ -5,6 +5,7 @@
 #include "client/console.h"
 #include "client/output_writer.h"
 #include "client/run_text.h"
+#include "common/limits.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -16,8 +17,9 @@ ExitCode PrintRunOutput(const Arguments& arguments) {
   const pb::RunStatus& status = stored.run().status();
   if (status.output_dropped()) {
     const std::string& file = stored.run().definition().delivery().output();
-    Fail("{} wrote all its output to {} and keeps no copy", RunLabel(status),
-         file.empty() ? "standard output" : Printable(file));
+    Fail("{} wrote all its output to {} and keeps no copy: a local run keeps up to {} MiB",
+         RunLabel(status), file.empty() ? "standard output" : Printable(file),
+         kMaxKeptOutputBytes / kMiB);
   }
   RunReader reader(stored.client(), stored.run());
   CopyOutput(reader, STDOUT_FILENO, "standard output");

@@ -1,3 +1,4 @@
+#include "cli/advice.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "client/console.h"
@@ -17,8 +18,9 @@ ExitCode PauseRun(const Arguments& arguments) {
   pb::Changed change;
   change.set_mode(pb::MODE_PAUSED);
   stored.Change(change);
-  Console().Say(fmt::format("{} is paused, and running packets will finish; to go on: {}",
-                            RunLabel(before), CommandFor("resume", before.id(), arguments)));
+  Console().Say(fmt::format("{} is paused, and running packets will finish; to go on: {}{}",
+                            RunLabel(before), CommandFor("resume", before.id(), arguments),
+                            PossibleRepeatWarning(stored.run())));
   return ExitCode::kDone;
 }
 

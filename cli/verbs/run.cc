@@ -11,6 +11,7 @@
 #include "client/output_file.h"
 #include "client/publisher.h"
 #include "client/run_text.h"
+#include "common/origin.h"
 #include "common/text.h"
 #include "planner/plan.h"
 
@@ -32,6 +33,7 @@ pb::RunDefinition DefineRun(const Arguments& arguments, const pb::Job& job, cons
   }
   definition.set_followed(!arguments.Has("detach") && job.delivery().output().empty() &&
                           job.outbox().mark().empty());
+  *definition.mutable_origin() = Here();
   MarkOnce(arguments, definition);
   return definition;
 }

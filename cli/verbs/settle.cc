@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "cli/advice.h"
 #include "cli/chain_views.h"
 #include "cli/item_choice.h"
 #include "cli/item_states.h"
@@ -33,11 +36,14 @@ pb::Settlement BlankSettlement(const Arguments& arguments, const ItemChoice& cho
   return settlement;
 }
 
-[[noreturn]] void RefuseSettlement(Ledger::Objection objection, RunReader& reader) {
+std::string NameOfItem(RunReader& reader, PacketIndex index, uint32_t item) {
   pb::Payload payload;
-  ParseStored(reader.PacketAt(objection.index).payload(), payload, "plan");
-  const std::string key =
-      payload.keys().empty() ? "the command" : "key " + Quoted(payload.keys(int(objection.item)));
+  ParseStored(reader.PacketAt(index).payload(), payload, "plan");
+  return payload.keys().empty() ? "the command" : "key " + Quoted(payload.keys(int(item)));
+}
+
+[[noreturn]] void RefuseSettlement(Ledger::Objection objection, RunReader& reader) {
+  const std::string key = NameOfItem(reader, objection.index, objection.item);
   if (objection.kind == Ledger::Objection::kLost) {
     Fail(
         "nothing is settled: the lost worker that had {} may still run it; once you know that it "
@@ -51,6 +57,36 @@ pb::Settlement BlankSettlement(const Arguments& arguments, const ItemChoice& cho
         key);
   }
   Fail("nothing is settled: {} is running; wait for it, or cancel the run", key);
+}
+
+// A pass has no say over a row that it has marked, or that a later pass has taken over.
+void RefuseRowsOutOfHand(const pb::Settlement& settlement, RunReader& reader) {
+  Ledger resumed = reader.ReadLedger();
+  pb::Changed go;  // What is not started and does not wait after this has been withdrawn.
+  go.set_in_held_packets(true);
+  resumed.Change(go);
+  const bool is_released = reader.run().status().marking().outbox().empty();
+  for (const pb::Settlement::Items& named : settlement.packets()) {
+    const PacketIndex index{named.index()};
+    const std::vector<uint32_t> wanted = resumed.WantedItems(index);
+    const uint32_t count = named.items().empty() ? resumed.Items(index) : named.items_size();
+    for (uint32_t place = 0; place < count; ++place) {
+      const uint32_t item = named.items().empty() ? place : named.items(int(place));
+      const pb::ItemState state = resumed.StateOf(index, item);
+      if (state == pb::ITEM_DONE) {
+        Fail(
+            "nothing is settled: {} is done, which is final in an outbox; to send it again, "
+            "add a row for it",
+            NameOfItem(reader, index, item));
+      }
+      const bool waits =
+          wanted.empty() ? resumed.IsWaiting(index) : std::ranges::binary_search(wanted, item);
+      if (is_released || (state == pb::ITEM_NOT_STARTED && !waits)) {
+        Fail("nothing is settled: {} has left {} to later passes", RunLabel(reader.run().status()),
+             NameOfItem(reader, index, item));
+      }
+    }
+  }
 }
 
 // Returns how many items change.
@@ -73,7 +109,26 @@ uint64_t ChooseItems(ItemChoice& choice, RunReader& reader, pb::Settlement& sett
     *settlement.add_packets() = std::move(named);
   });
   if (const auto objection = ledger.ObjectionTo(settlement)) RefuseSettlement(*objection, reader);
+  const pb::RunStatus& status = reader.run().status();
+  if (status.has_marking()) RefuseRowsOutOfHand(settlement, reader);
+  if (count > 0 && status.output_dropped() && settlement.state() == pb::ITEM_NOT_STARTED) {
+    Fail("nothing is settled: {} keeps no output to add to, so give those keys to a new run",
+         RunLabel(status));
+  }
   return count;
+}
+
+void AdviseAfterSettling(StoredRun& stored, const Arguments& arguments, Console& console) {
+  const pb::RunStatus& status = stored.run().status();
+  const bool is_done = status.state() == pb::RUN_DONE;
+  if (!AtRest(status.state()) || (!is_done && status.packets_waiting() == 0)) return;
+  const bool is_step = status.chain() != 0;
+  console.Say(fmt::format("{}: {}{}",
+                          is_step   ? "to go on with its chain"
+                          : is_done ? "to complete it"
+                                    : "to go on",
+                          CommandFor("resume", is_step ? status.chain() : status.id(), arguments),
+                          RepeatWarning(ItemsToRepeat(stored.client(), stored.run()))));
 }
 
 ExitCode SettleItems(const Arguments& arguments) {
@@ -93,11 +148,7 @@ ExitCode SettleItems(const Arguments& arguments) {
   Console console;
   console.Say(fmt::format("settled {} as {}; {} has {}", Counted(count, "item"),
                           arguments.Text("as"), RunLabel(status), CountsText(status.counts())));
-  if (AtRest(status.state()) && (status.packets_waiting() > 0 || status.state() == pb::RUN_DONE)) {
-    console.Say(fmt::format("{}: {}",
-                            status.state() == pb::RUN_DONE ? "to complete it" : "to go on",
-                            CommandFor("resume", status.id(), arguments)));
-  }
+  AdviseAfterSettling(stored, arguments, console);
   return ExitCode::kDone;
 }
 

@@ -11,10 +11,18 @@ void Hold::Add(const Hold& other) {
   ids.insert(other.ids.begin(), other.ids.end());
   keys.insert(other.keys.begin(), other.keys.end());
   groups.insert(other.groups.begin(), other.groups.end());
+  skipped_ids.insert(other.skipped_ids.begin(), other.skipped_ids.end());
 }
 
 bool HoldFilter::Admits(const Row& row) {
-  if (hold_.ids.empty()) return true;
+  const absl::string_view id(row.values[kIdRole].data(), row.values[kIdRole].size());
+  const bool held = IsTiedToHeldUnit(row) || hold_.skipped_ids.contains(id);
+  held_rows_ += held ? 1 : 0;
+  return !held;
+}
+
+bool HoldFilter::IsTiedToHeldUnit(const Row& row) {
+  if (hold_.ids.empty()) return false;
   struct Tie {
     Hold::Names* names;
     std::string name;
@@ -34,8 +42,7 @@ bool HoldFilter::Admits(const Row& row) {
       admitted_too_much_ |= admitted_.contains(tie.Hash());
     }
   }
-  held_rows_ += held ? 1 : 0;
-  return !held;
+  return held;
 }
 
 }  // namespace ballast

@@ -9,7 +9,8 @@ namespace ballast {
 
 struct Row;
 
-// What a pass must leave alone: the ids that failed or are in doubt, and the names of their units.
+// What a pass must leave alone: the ids that failed or are in doubt, the names of their units, and
+// the ids that are skipped.
 struct Hold {
   using Names = absl::flat_hash_set<std::string>;
 
@@ -18,6 +19,7 @@ struct Hold {
   Names ids;
   Names keys;  // Parents are keys too.
   Names groups;
+  Names skipped_ids;  // These hold back no other row.
 };
 
 // Tells the rows of one selection that are held back from those that may go. A held row ties its
@@ -33,6 +35,8 @@ class HoldFilter {
   uint64_t held_rows() const { return held_rows_; }
 
  private:
+  bool IsTiedToHeldUnit(const Row& row);
+
   Hold& hold_;
   absl::flat_hash_set<size_t> admitted_;  // Hashes of names. A collision costs one more selection.
   bool admitted_too_much_ = false;

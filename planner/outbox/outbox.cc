@@ -62,6 +62,10 @@ bool Outbox::IsKnownBy(const pb::Marking& marking) const {
   return std::ranges::find_first_of(digests_, marking.outbox()) != digests_.end();
 }
 
+bool Outbox::HasQueryOf(const pb::Marking& marking) const {
+  return std::ranges::count(marking.outbox(), digests_.back()) != 0;
+}
+
 Outbox::Pass Outbox::Select(PlanSetting setting, Hold hold) {
   const absl::flat_hash_set<std::string> marked = std::exchange(just_marked_, {});
   const absl::flat_hash_set<std::string> missed = std::exchange(just_missed_, {});

@@ -27,6 +27,7 @@ class Outbox {
   // that share either drain the same outbox, so correcting one statement forgets nothing.
   const std::array<uint64_t, 2>& digests() const { return digests_; }
   bool IsKnownBy(const pb::Marking& marking) const;
+  bool HasQueryOf(const pb::Marking& marking) const;
 
   // Throws an Error if the right to drain is gone.
   void CheckLock() { database_->CheckLocks(); }
@@ -39,6 +40,10 @@ class Outbox {
   struct Pass {
     std::unique_ptr<Plan> plan;
     uint64_t held_rows = 0;
+
+    bool FoundNoRow() const {
+      return held_rows + plan->summary().packets() + plan->summary().skipped_rows() == 0;
+    }
   };
   // Plans the rows that are not held back. Under --follow, throws an Error if all that was marked
   // since the last call is selected again, or any id whose mark changed no row.

@@ -25,6 +25,10 @@ std::vector<std::string> PassLedger::Apply(const pb::Page& page) {
     for (const pb::Result& result : record.finished().results()) {
       TakeDone(PacketIndex{result.index()}, done);
     }
+    if (!record.progress().done().empty()) TakeDone(PacketIndex{record.progress().index()}, done);
+    for (const pb::Settlement::Items& named : record.settlement().packets()) {
+      TakeDone(PacketIndex{named.index()}, done);
+    }
   }
   return done;
 }
@@ -53,6 +57,7 @@ Hold PassLedger::HeldBack(const pb::Selection& selection) const {
     for (int row = 0; row < payload.ids_size(); ++row) {
       const uint32_t item = payload.row_items(row);
       const pb::ItemState state = ledger_.StateOf(PacketIndex{index}, item);
+      if (state == pb::ITEM_SKIPPED) hold.skipped_ids.insert(payload.ids(row));
       if (state != pb::ITEM_FAILED && state != pb::ITEM_IN_DOUBT) continue;
       hold.ids.insert(payload.ids(row));
       units.insert(unit_of(int(item)));
