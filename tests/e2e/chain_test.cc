@@ -70,6 +70,23 @@ TEST_P(Chain, FailureHoldsBackWhatFollowsUntilResumedAndCountsForOneRunOnly) {
   EXPECT_EQ(box.Read("log"), "first\n");
 }
 
+TEST_P(Chain, MovesOnOnceAStepIsSettled) {
+  box.Write("keys", "a\nb\n");
+  box.Write("night.toml", R"(
+    step.first = {source = "keys", packets = 1, command = "./note {keys}"}
+    step.last = {after = "first", command = "./note last"})");
+  box.Write("a.breaks", "");
+  const Exit doubtful = box.Run({"run", "night.toml"});
+  EXPECT_EQ(doubtful.code, 3) << doubtful;
+  EXPECT_SAYS(doubtful.err, "`ballast resume 1 --retry in-doubt` runs all keys in doubt AGAIN");
+  EXPECT_SAYS(box.Run({"settle", "2", "--as", "skipped", "--state", "in-doubt"}).err,
+              "to go on with its chain: ballast resume 1");
+  EXPECT_EQ(box.Shell("cd / && echo x | ballast run - -- echo {}").code, 0);
+  const Exit resumed = box.Run({"resume"});
+  EXPECT_EQ(resumed.code, 0) << resumed;
+  EXPECT_EQ(box.Read("log"), "a\nlast\n");
+}
+
 TEST_P(Chain, RunsOnceAtATimeAndStopsAfterItsStepOnASignal) {
   Process chain = StartGated();
   EXPECT_EQ(box.Run({"run", "night.toml"}).code, 75);

@@ -21,8 +21,7 @@ TEST(JournalFormat, ARunOfFormat1IsReadAsItIsAndMigratedOnResume) {
   EXPECT_THAT(box.Run({"report"}).out, testing::HasSubstr("exit status 1"));
   EXPECT_EQ(FormatOfFirstRun(box), "1\n");
 
-  // Detached, so that the output is kept.
-  EXPECT_EQ(box.Run({"resume", "--retry", "failed", "--detach"}).code, 0);
+  EXPECT_EQ(box.Run({"resume", "1", "--retry", "failed", "--detach"}).code, 0);
   WaitUntil("the run is done",
             [&] { return box.Run({"keys", "--state", "done"}).out.size() == 14; });
   EXPECT_EQ(box.Run({"output"}).out, std::string(150'003, '\0'));
@@ -80,7 +79,7 @@ TEST(JournalFormat, PruneLeavesOtherFilesInTheBrokersFolderAlone) {
   Fleet fleet(box);
   fleet.AddWorker("a");
   box.Write("broker/output-1", "mine");
-  fleet.Run({"run", "-", "--", "head", "-c", "100000", "/dev/zero"}, "a\n");
+  fleet.Run({"run", "-", "--ignore-input", "--", "head", "-c", "100000", "/dev/zero"}, "a\n");
   EXPECT_EQ(box.Shell("ls broker | grep -c output").out, "2\n");
   EXPECT_EQ(fleet.Run({"prune"}).code, 0);
   EXPECT_EQ(box.Shell("cat broker/output*").out, "mine");
@@ -89,7 +88,7 @@ TEST(JournalFormat, PruneLeavesOtherFilesInTheBrokersFolderAlone) {
 TEST(JournalFormat, AReaderKeepsOutputThatTheRunDropsMeanwhile) {
   const Sandbox box;
   box.Script("program",
-             "[ $1 = 1 ] && exec head -c 3000000 /dev/zero; exec " + box.GatedProgram() + " 2");
+             "[ $1 = 1 ] && exec head -c 20000000 /dev/zero; exec " + box.GatedProgram() + " 2");
   Process run = box.Start({"run", "-", "-j1", "-o", "out", "--", "./program", "{}"}, "1\n2\n");
   box.WaitForStarts(1);
   Process reader = box.StartShell(
@@ -98,13 +97,16 @@ TEST(JournalFormat, AReaderKeepsOutputThatTheRunDropsMeanwhile) {
   box.OpenGate();
   EXPECT_EQ(run.Wait().code, 0);
   box.Write("ended", "");
-  EXPECT_EQ(reader.Wait().out, "2999999\n");
+  EXPECT_EQ(reader.Wait().out, "19999999\n");
 }
 
 TEST(JournalFormat, DamagedOutputIsRefused) {
   const Sandbox box;
-  EXPECT_EQ(box.Shell("echo a | ballast run - -- head -c 100000 /dev/zero >/dev/full").code, 3);
-  EXPECT_EQ(FormatOfFirstRun(box), "2\n");
+  EXPECT_EQ(
+      box.Shell("echo a | ballast run - --ignore-input -- head -c 100000 /dev/zero >/dev/full")
+          .code,
+      3);
+  EXPECT_EQ(FormatOfFirstRun(box), "3\n");
   ASSERT_EQ(box.Shell("printf x 1<>$(echo state/runs/1/output-*)").code, 0);
   const Exit exit = box.Run({"output"});
   EXPECT_NE(exit.code, 0);

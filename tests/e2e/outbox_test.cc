@@ -192,7 +192,7 @@ TEST_F(SqliteOutbox, RowsAreMarkedInTheOrderOfTheTable) {
   Sql("create table marks (id)");
   box.Run({"run", "--db", "sqlite:shop.db", "--query", "select id from outbox order by id desc",
            "--key", "id", "--id", "id", "--mark", "insert into marks values (:id)", "--packets",
-           "1", "--", "true"});
+           "1", "--ignore-input", "--", "true"});
   EXPECT_EQ(Lines(Sql("select id from marks order by rowid")), Numbers(12));
 }
 
@@ -343,6 +343,132 @@ TEST_F(SqliteOutbox, APassThatOutlivedItsPlannerIsSeenToItsEndFirst) {
   Remove("slow-a");
   EXPECT_EQ(next.Wait().code, 0);
   EXPECT_EQ(Lines(box.Read("started")), Words({"a", "b", "c"}));
+  EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
+}
+
+// Embedded and on a fleet.
+class SettledOutbox : public SqliteOutbox, public testing::WithParamInterface<bool> {
+ protected:
+  SettledOutbox() {
+    if (!GetParam()) return;
+    fleet.emplace(box, Words{"--lease", "1s"});
+    worker = &fleet->AddWorker("w", {"--slots", "1"});
+    box.environment = {"BALLAST_ACCESS=" + fleet->client_access()};
+  }
+
+  void FailAt(const std::string& key) const {
+    box.Write("bad-" + key, "");
+    EXPECT_EQ(box.Run(Pass()).code, 1);
+    Remove("bad-" + key);
+  }
+
+  Exit Settle(const std::string& state, const std::string& key) const {
+    return box.Run({"settle", "1", "--as", state, "--key", key});
+  }
+
+  // The embedded worker goes with its client.
+  void LoseWorkerOf(Process& pass) {
+    (GetParam() ? *worker : pass).Signal(SIGKILL);
+    if (GetParam()) fleet->AddWorker("heir");
+    pass.Wait();
+  }
+
+  std::optional<Fleet> fleet;
+  Process* worker = nullptr;
+};
+
+INSTANTIATE_TEST_SUITE_P(, SettledOutbox, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Fleet" : "Embedded"; });
+
+TEST_P(SettledOutbox, ARowSettledAsDoneIsMarkedAndItsGroupGoesOn) {
+  Add({"a1", "a2", "a3", "a4"});
+  FailAt("a2");
+  EXPECT_EQ(box.Run({"keys", "--state", "not-started"}).out, "a3\na4\n");
+  EXPECT_EQ(Settle("done", "a2").code, 0);
+  EXPECT_TRUE(Says(Settle("not-started", "a2"), "final in an outbox"));
+  EXPECT_EQ(box.Run({"resume"}).code, 0);
+  EXPECT_EQ(box.Read("started"), "a1\na2\na3\na4\n");
+  EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
+  EXPECT_EQ(box.Run({"prune", "--json"}).out, "{\"pruned\": [1]}\n");
+}
+
+TEST_P(SettledOutbox, ASkippedRowAloneIsHeldUntilTheUserMarksIt) {
+  Add({"a1", "a2"});
+  FailAt("a1");
+  EXPECT_EQ(Settle("skipped", "a1").code, 0);
+  const Exit resumed = box.Run({"resume"});
+  EXPECT_TRUE(resumed.code == 0 && Says(resumed, "until you mark them")) << resumed;
+  Add({"a3"});
+  for (int pass = 0; pass < 2; ++pass) EXPECT_TRUE(Says(box.Run(Pass()), "holding back 1 row"));
+  EXPECT_EQ(box.Read("started"), "a1\na2\na3\n");
+  EXPECT_EQ(Unmarked(), Words({"a1"}));
+
+  Words other_query = Pass();
+  *std::ranges::find(other_query, kOutboxQuery) = "select id, key, family from outbox where 0";
+  EXPECT_EQ(box.Run(other_query).code, 0);
+  EXPECT_EQ(box.Run({"prune", "--json"}).out, "{\"pruned\": [2]}\n");
+
+  Sql("update outbox set sent = 1");
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  EXPECT_EQ(box.Run({"prune", "--json"}).out, "{\"pruned\": [1]}\n");
+}
+
+TEST_P(SettledOutbox, ARowThatALaterPassHasTakenOverCannotBeSettled) {
+  Add({"a1", "a2"});
+  FailAt("a1");
+  EXPECT_EQ(Settle("skipped", "a1").code, 0);
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  EXPECT_TRUE(Says(Settle("skipped", "a2"), "to later passes"));
+  EXPECT_EQ(Settle("not-started", "a1").code, 0);
+  EXPECT_EQ(box.Run({"resume", "1"}).code, 0);
+  EXPECT_EQ(box.Read("sent"), "a2\na1\n");
+  EXPECT_EQ(Unmarked(), Words());
+}
+
+TEST_P(SettledOutbox, ALongGroupKeepsItsOrderThroughALostWorker) {
+  Words keys;
+  for (int number = 100; number < 160; ++number) keys.push_back(fmt::format("a{}", number));
+  Add(keys);
+  box.Write("slow-a130", "");
+  Process first = box.Start(Pass());
+  box.WaitForStarts(31);
+  WaitUntil("the first calls are marked", [&] { return Unmarked().size() == 30; });
+  LoseWorkerOf(first);
+
+  Add({"a160", "b"});
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  EXPECT_EQ(Lines(box.Read("sent")), Words(keys.begin(), keys.begin() + 30) + Words{"b"});
+  Remove("slow-a130");
+  EXPECT_EQ(box.Run({"settle", "1", "--as", "not-started", "--state", "in-doubt", "--force"}).code,
+            0);
+  EXPECT_EQ(box.Run({"resume", "1"}).code, 0);
+  EXPECT_EQ(box.Run(Pass()).code, 0);
+  Words sent = Lines(box.Read("sent"));
+  std::erase(sent, "b");
+  EXPECT_EQ(sent, keys + Words{"a160"});
+  EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
+}
+
+TEST_P(SettledOutbox, CallsOfABulkAreMarkedOneByOneAndNotRepeatedAfterALostWorker) {
+  Words keys;
+  for (int number = 0; number < 12; ++number) keys.emplace_back(1, char('c' + number));
+  Add(keys);
+  box.Script("bulk", R"(for key; do ./send "$key"; done)");
+  const Words pass =
+      PassOver("sqlite:shop.db") + Words{"--packets", "1", "--bulk", "3", "--", "./bulk", "{keys}"};
+  box.Write("slow-j", "");
+  Process first = box.Start(pass);
+  box.WaitForStarts(8);
+  AwaitUnmarked(Words(keys.begin() + 6, keys.end()));
+  LoseWorkerOf(first);
+  EXPECT_EQ(box.Run(pass).code, 0);
+
+  Remove("slow-j");
+  EXPECT_EQ(Settle("done", "i").code, 0);
+  EXPECT_EQ(box.Run({"settle", "1", "--as", "not-started", "--state", "in-doubt", "--force"}).code,
+            0);
+  EXPECT_EQ(box.Run(pass).code, 0);
+  EXPECT_EQ(Sent(), keys);
   EXPECT_EQ(Sql("select min(sent), max(sent) from outbox"), "1|1\n");
 }
 
@@ -540,7 +666,7 @@ TEST(PostgresOutbox, MarksSurviveACrashOfAServerThatCommitsLazily) {
   postgres.Run("alter system set wal_writer_delay = '10s'");
   postgres.Stop(SIGINT);
   postgres.Start();
-  EXPECT_EQ(Sandbox().Run(PassOver(postgres.Url()) + Words{"--", "true"}).code, 0);
+  EXPECT_EQ(Sandbox().Run(PassOver(postgres.Url()) + Words{"--", "true", "{}"}).code, 0);
   postgres.Stop(SIGQUIT);
   postgres.Start();
   EXPECT_EQ(postgres.Run("select sent from outbox"), "1\n");

@@ -60,6 +60,15 @@ TEST(PassLedger, AnIdIsDoneOnceAllItsRowsAre) {
       Ids({"2"}));
 }
 
+TEST(HoldFilter, ASkippedRowHoldsNoOtherButStillTiesThemToAHeldUnit) {
+  Hold hold{.ids = {"1"}, .keys = {"held"}, .skipped_ids = {"2", "4"}};
+  HoldFilter filter(hold);
+  EXPECT_FALSE(filter.Admits(OutboxRow("2", "a", "F")));
+  EXPECT_TRUE(filter.Admits(OutboxRow("3", "a", "F")));
+  EXPECT_FALSE(filter.Admits(OutboxRow("4", "child", "", "held")));
+  EXPECT_FALSE(filter.Admits(OutboxRow("5", "grandchild", "", "child")));
+}
+
 TEST(PassLedger, HoldsTheWholeUnitOfAFailure) {
   PassLedger pass = StartedPass();
   pass.Apply(AttemptEnding(1, {pb::ITEM_IN_DOUBT, pb::ITEM_DONE, pb::ITEM_DONE}));
