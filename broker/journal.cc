@@ -53,7 +53,7 @@ bool IsMostlyFree(Database& database) {
 
 }  // namespace
 
-Journal::Journal(const std::string& path, bool read_only)
+Journal::Journal(const std::string& path, bool read_only, const Path& folder)
     : database_(path, read_only), read_only_(read_only) {
   if (read_only) database_.Execute("begin");
   const auto number = [&](const char* sql) {
@@ -77,7 +77,7 @@ Journal::Journal(const std::string& path, bool read_only)
     epoch_ = number("select epoch from journal");
   }
   if (id_ == 0) database_.FailDamaged("it has no id");
-  piece_files_ = PieceFiles(path, id_);
+  piece_files_ = PieceFiles(folder.empty() ? Path(path).parent_path() : folder, id_);
   if (!read_only) return;
   Database::Query runs = database_.Use("select id from runs");
   for (const RunId run : RunIds(runs)) piece_files_.Hold(run);

@@ -21,7 +21,8 @@ class Journal {
   static constexpr uint64_t kFormat = 3;
 
   // A read-only journal shows the file as it was when opened, plus the pages appended since.
-  Journal(const std::string& path, bool read_only);
+  // Large outputs lie in `folder`: by default, that of the file.
+  Journal(const std::string& path, bool read_only, const Path& folder = {});
 
   bool read_only() const { return read_only_; }
   uint64_t id() const { return id_; }

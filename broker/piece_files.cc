@@ -10,8 +10,8 @@
 
 namespace ballast {
 
-PieceFiles::PieceFiles(const Path& journal, uint64_t journal_id)
-    : folder_(journal.parent_path()), prefix_(fmt::format("output-{:016x}-", journal_id)) {}
+PieceFiles::PieceFiles(Path folder, uint64_t journal_id)
+    : folder_(std::move(folder)), prefix_(fmt::format("output-{:016x}-", journal_id)) {}
 
 Path PieceFiles::FileOf(RunId run) const {
   return folder_ / fmt::format("{}{}", prefix_, Raw(run));

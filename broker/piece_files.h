@@ -17,7 +17,7 @@ namespace ballast {
 class PieceFiles {
  public:
   PieceFiles() = default;
-  PieceFiles(const Path& journal, uint64_t journal_id);
+  PieceFiles(Path folder, uint64_t journal_id);
 
   // Returns the position.
   uint64_t Append(RunId run, std::string_view piece);

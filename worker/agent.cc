@@ -109,7 +109,7 @@ struct Agent::State {
       for (const auto& slot : slots) slot->Tick(now);
       next_tick = Instant::max();
     }
-    if (shop.counters.running > 0) next_tick = std::min(next_tick, now + kProgressInterval / 2);
+    if (shop.counters.running > 0) next_tick = std::min(next_tick, now + Reporter::kTick);
   }
 
   Instant IdleDeadline() const {

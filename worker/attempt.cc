@@ -31,7 +31,7 @@ void Attempt::Run(Executor& executor, const pb::Execution& execution, const pb::
   started_ = has_verdict_ = over_ = yielded_ = worst_is_halved_ = false;
   blocked_.clear();
   const bool sound = plan_.Load(grant, execution, executor.batching());
-  tally_.Begin(plan_.payload().keys_size());
+  tally_.Begin(plan_.payload().keys_size(), result.start_us());
   if (!sound) {
     worst_ = Failed("the packet is damaged");
     over_ = true;

@@ -41,69 +41,20 @@ void Slot::Kill() {
 
 void Slot::Alert() {
   if (busy_ && task_.stop && !stopped_.exchange(true)) stop_.Ring();
-  SendDraft();
+  reporter_.SendDraft();
   alert_.notify_one();
 }
 
 void Slot::Tick(Instant now) {
-  if (!busy_ || task_.dropped) return;
-  if (shop_.session.IsWatched(task_, now)) {
-    for (pb::Glimpse& glimpse :
-         attempt_.tally().TakeGlimpses(std::exchange(task_.has_new_watcher, false))) {
-      shop_.session.Show(task_, std::move(glimpse));
-    }
-  }
-  if (++ticks_ >= 2) DraftProgress(now);
-}
-
-// The claim starts at the current call, so it must go with the states of all earlier ones.
-void Slot::DraftProgress(Instant now) {
-  if (draft_ || task_.telling) return;
-  pb::Progress progress;
-  const Tally::News news = attempt_.tally().TakeProgress(progress);
-  if (news == Tally::News::kEnded) return;
-  const std::optional<size_t> end = has_claims_ ? task_.claims.Ask(now) : std::nullopt;
-  if (end) {
-    const auto items = attempt_.plan().ItemsOf(task_.claims.current(), *end);
-    progress.mutable_claim()->mutable_items()->Add(items.begin(), items.end());
-  } else if (news == Tally::News::kNone) {
-    return;
-  }
-  progress.set_start_us(start_us_);
-  progress.set_slot(number_);
-  ticks_ = 0;
-  draft_ = std::move(progress);
-  SendDraft();
-}
-
-// False if the window is full before the end.
-bool Slot::SendPieces(uint64_t end) {
-  while (uploaded_ < end && shop_.session.HasRoomForPiece()) {
-    std::string piece = attempt_.tally().Piece(uploaded_, end);
-    const uint64_t offset = std::exchange(uploaded_, uploaded_ + piece.size());
-    shop_.session.AddPiece(task_, offset, std::move(piece));
-  }
-  return uploaded_ >= end;
-}
-
-void Slot::SendDraft() {
-  if (!draft_ || !SendPieces(draft_->stored_output())) return;
-  shop_.session.Tell(task_, *std::exchange(draft_, std::nullopt));
+  if (busy_) reporter_.Tick(now);
 }
 
 bool Slot::MayCall(size_t call, bool may_yield) {
-  Lock lock(shop_.mutex);
-  if (!std::exchange(has_claims_, true)) {
-    task_.claims = Claims(attempt_.plan().calls(), task_.grant.must_claim(), Clock::now());
-  }
-  task_.claims.Reach(call);
-  while (!task_.stop && !shop_.session.MustYield(task_, may_yield)) {
-    if (task_.claims.AllowsCurrent() && !attempt_.tally().IsFull()) return true;
-    DraftProgress(Clock::now());
+  for (Lock lock(shop_.mutex);; alert_.wait(lock)) {
+    const Reporter::Leave leave = reporter_.AskToCall(call, may_yield, Clock::now());
     shop_.Nudge();
-    if (draft_ || task_.telling) alert_.wait(lock);
+    if (leave != Reporter::Leave::kPending) return leave == Reporter::Leave::kGranted;
   }
-  return false;
 }
 
 void Slot::CountCall(const CallEnd& end) {
@@ -116,10 +67,7 @@ bool Slot::TakeTask() {
     stopped_ = false;
     stop_.Clear();
   }
-  has_claims_ = false;
-  ticks_ = 0;
-  uploaded_ = 0;
-  draft_.reset();
+  reporter_.Begin();
   busy_ = !shop_.closing && shop_.session.Take(task_);
   shop_.counters.running += busy_;
   return busy_;
@@ -181,7 +129,6 @@ void Slot::RunTask(Lock& lock) {
   pb::Result result;
   result.set_slot(number_);
   result.set_start_us(UnixMicros());
-  start_us_.store(result.start_us(), std::memory_order_relaxed);
   const Instant start = Clock::now();
   Executor* executor = nullptr;
   try {
@@ -220,8 +167,7 @@ void Slot::Upload(pb::Result& result) {
         alert_.wait(lock, [&] { return shop_.session.HasRoomForPiece() || shop_.closing; });
         uploading_ = false;
         if (shop_.closing || task_.dropped) Fail("the worker left before it had sent the output");
-        sent = SendPieces(std::min(size, uploaded_ + kPieceBytes)) && uploaded_ == size;
-        SendDraft();
+        sent = reporter_.SendPiece();
         shop_.Nudge();
       }
       result.set_stored_output(size);
@@ -233,7 +179,7 @@ void Slot::Upload(pb::Result& result) {
     result.mutable_trouble()->set_error(error.what());
   }
   const Lock lock(shop_.mutex);
-  draft_.reset();
+  reporter_.Begin();  // Drops a Progress whose output could not be sent.
   tally.DropOutput();
 }
 

@@ -10,7 +10,7 @@
 
 #include "common/signals.h"
 #include "worker/attempt.h"
-#include "worker/session.h"
+#include "worker/reporter.h"
 
 namespace ballast {
 
@@ -43,8 +43,8 @@ class Slot final : private Supervisor {
   // Has it look again at its task's flags, at the runs that are open and at the piece window.
   void Alert();
   // Whether output waits for room in the piece window.
-  bool uploading() const { return uploading_ || draft_; }
-  // Twice in each kProgressInterval: tells the broker what a long attempt has found out.
+  bool uploading() const { return uploading_ || reporter_.has_draft(); }
+  // Every Reporter::kTick.
   void Tick(Instant now);
 
  private:
@@ -67,9 +67,6 @@ class Slot final : private Supervisor {
   bool TakeTask();
   void RunTask(Lock& lock);
   Executor& FindExecutor();
-  void DraftProgress(Instant now);
-  bool SendPieces(uint64_t end);
-  void SendDraft();
   void Upload(pb::Result& result);
   void FreeClosedRuns(Lock& lock);
 
@@ -78,11 +75,6 @@ class Slot final : private Supervisor {
   Task task_;
   bool busy_ = false;
   bool uploading_ = false;
-  bool has_claims_ = false;
-  uint32_t ticks_ = 0;                 // Since the task's start, or its last Progress.
-  uint64_t uploaded_ = 0;              // Of its output.
-  std::optional<pb::Progress> draft_;  // It waits until its output is uploaded.
-  std::atomic<uint64_t> start_us_ = 0;
   std::atomic<bool> stopped_ = false;
   Wakeup stop_;
   std::condition_variable alert_;
@@ -91,6 +83,8 @@ class Slot final : private Supervisor {
   std::vector<Served> served_;  // The latest last.
   uint64_t closures_seen_ = 0;
   Attempt attempt_{*this};
+
+  Reporter reporter_{shop_.session, task_, attempt_.tally(), attempt_.plan(), number_};
 
   std::thread thread_;
 };

@@ -22,9 +22,10 @@ void AddGlimpse(std::vector<pb::Glimpse>& glimpses, bool is_stderr, uint64_t off
 
 }  // namespace
 
-void Tally::Begin(uint32_t packet_items) {
+void Tally::Begin(uint32_t packet_items, uint64_t start_us) {
   const TallyLock lock(mutex_);
   ended_ = false;
+  start_us_ = start_us;
   verdicts_.assign(packet_items, pb::ITEM_NOT_STARTED);
   provisional_.clear();
   untold_.clear();
@@ -182,6 +183,7 @@ bool Tally::IsFull() const {
 Tally::News Tally::TakeProgress(pb::Progress& progress) {
   const TallyLock lock(mutex_);
   if (ended_) return News::kEnded;
+  progress.set_start_us(start_us_);
   progress.set_stored_output(told_output_);
   if (untold_.empty() && findings_.calls().empty()) return News::kNone;
   for (const uint32_t item : untold_) {

@@ -29,7 +29,7 @@ class Tally {
  public:
   // ---- For the slot's thread ----
 
-  void Begin(uint32_t packet_items);
+  void Begin(uint32_t packet_items, uint64_t start_us);
   // `items` lives until EndCall.
   void BeginCall(std::span<const uint32_t> items);
   void AddOutput(std::string_view data);
@@ -71,6 +71,7 @@ class Tally {
 
   mutable std::mutex mutex_;
   bool ended_ = true;
+  uint64_t start_us_ = 0;
 
   std::string verdicts_;          // An ItemState per item.
   std::string provisional_;       // The same from calls that were halved. Empty without any.

@@ -129,7 +129,7 @@ def outbox(bench: Bench, count: int, url: str, client: Command, numbers: str) ->
     mark = "update outbox set done = 1 where id = :id"
     sql(*fill)
     job = ["--db", url, "--query", select, "--key", "customer", "--id", "id", "--mark", mark]
-    ours = bench.run([BALLAST, "run", *job, "--", "true"]).seconds
+    ours = bench.run([BALLAST, "run", *job, "--", "true", "{keys}"]).seconds
     require(sql(select).output == "", "ballast left rows unmarked")
     sql(*fill)
     marks = (mark.replace(":id", str(n)) for n in range(1, count + 1))

@@ -16,10 +16,13 @@ class Rig {
     LeaseId lease;
     uint32_t packet;  // Its index.
     uint32_t attempt;
+    std::vector<uint32_t> items;
+    bool must_claim;
   };
   struct Seen {
     std::deque<Grant> grants;  // Not yet taken by the test.
     std::vector<LeaseId> stops;
+    std::vector<LeaseId> curbs;
     std::vector<LeaseId> passes;
     uint32_t width = 0;
     uint32_t hold_ms = 0;
@@ -51,12 +54,12 @@ class Rig {
   }
 
   RunId Submit(uint32_t packets, const std::function<void(pb::Dispatch&)>& set = {},
-               const pb::Execution& execution = {}) {
+               const pb::Execution& execution = {}, uint32_t items = 1) {
     pb::RunDefinition definition;
     if (set) set(*definition.mutable_dispatch());
     *definition.mutable_execution() = execution;
     pb::Chunk chunk;
-    for (uint32_t count = 0; count < packets; ++count) chunk.add_packets()->set_items(1);
+    for (uint32_t count = 0; count < packets; ++count) chunk.add_packets()->set_items(items);
     Ledger ledger;
     ledger.Add(chunk);
     const RunId id{++last_run_};
@@ -95,6 +98,17 @@ class Rig {
     });
   }
 
+  void Tell(const std::string& name, const Grant& grant, const std::vector<uint32_t>& done,
+            const std::vector<uint32_t>& claim) {
+    Report(name, grant.run, [&](pb::RunReport& report) {
+      pb::Progress& progress = *report.add_progress();
+      progress.set_lease(Raw(grant.lease));
+      progress.set_serial(++last_serial_);
+      progress.mutable_done()->Add(done.begin(), done.end());
+      progress.mutable_claim()->mutable_items()->Add(claim.begin(), claim.end());
+    });
+  }
+
   // Every worker but `silent` sends its heartbeats meanwhile.
   void Advance(Duration span, const std::string& silent = "") {
     for (const Instant end = now_ + span; now_ < end;) {
@@ -109,7 +123,7 @@ class Rig {
   }
 
   Grant Take(const std::string& name) {
-    const Grant grant = seen_[name].grants.at(0);
+    Grant grant = seen_[name].grants.at(0);
     seen_[name].grants.pop_front();
     return grant;
   }
@@ -134,8 +148,10 @@ class Rig {
       Seen& seen = seen_[name];
       for (const auto& [run, out] : effects.orders[id]) {
         for (const auto& deal : out.deals)
-          seen.grants.push_back({run, deal.lease, Raw(deal.index), deal.attempt});
+          seen.grants.push_back(
+              {run, deal.lease, Raw(deal.index), deal.attempt, deal.items, deal.must_claim});
         for (const uint64_t lease : out.orders.stops()) seen.stops.push_back(LeaseId{lease});
+        for (const uint64_t lease : out.orders.curbs()) seen.curbs.push_back(LeaseId{lease});
         for (const auto& pass : out.orders.passes()) seen.passes.push_back(LeaseId{pass.lease()});
         if (out.orders.width() != 0) seen.width = out.orders.width();
         seen.hold_ms += out.orders.hold_ms();
@@ -149,6 +165,7 @@ class Rig {
   std::map<std::string, WorkerId> ids_;
   std::map<std::string, Seen> seen_;
   uint32_t last_run_ = 0;
+  uint32_t last_serial_ = 0;
 };
 
 }  // namespace ballast::test

@@ -254,6 +254,72 @@ TEST(Failure, RunWithoutAnySuccessStops) {
   EXPECT_EQ(rig.Status().counts().failed(), kBarrenCalls + kProbes);
 }
 
+TEST(Failure, RunStopsWhenItsTargetDiesHalfWay) {
+  Rig rig;
+  rig.Join("a", Rig::Slots(1));
+  rig.Submit(1000);
+  for (int done = 0; done < 50; ++done) rig.Finish("a", rig.Take("a"));
+  std::vector<uint32_t> tried;
+  while (rig.Granted("a") > 0) {
+    const Rig::Grant grant = rig.Take("a");
+    tried.push_back(grant.packet);
+    rig.Finish("a", grant, pb::OUTCOME_KILLED);
+  }
+  EXPECT_EQ(rig.Status().state(), pb::RUN_STOPPED);
+  EXPECT_EQ(tried.size(), kBarrenCalls + kProbes);
+  EXPECT_GT(std::ranges::max(tried), 800U);
+}
+
+TEST(Failure, BadPacketsAtTheFrontDoNotKeepTheRestFromRunning) {
+  Rig rig;
+  rig.Join("a", Rig::Slots(2));
+  rig.Submit(1000);
+  while (rig.Granted("a") > 0) {
+    const Rig::Grant grant = rig.Take("a");
+    rig.Finish("a", grant, grant.packet < 200 ? pb::OUTCOME_FAILED : pb::OUTCOME_DONE);
+  }
+  EXPECT_EQ(rig.Status().counts().done(), 800U);
+  EXPECT_EQ(rig.Status().counts().failed(), 200U);
+}
+
+TEST(Failure, ALossDoesNotUseUpTheRetriesForFailures) {
+  Rig rig;
+  rig.Join("a", Rig::Slots(1));
+  rig.Submit(1, [](pb::Dispatch& dispatch) { dispatch.set_retries(1); });
+  rig.Join("b", Rig::Slots(1));
+  rig.Advance(kDefaultLease + kMaxBackOff, "a");
+  rig.Finish("b", rig.Take("b"), pb::OUTCOME_FAILED);
+  rig.Advance(kMaxBackOff);
+  rig.Finish("b", rig.Take("b"), pb::OUTCOME_FAILED);
+  EXPECT_EQ(rig.Status().state(), pb::RUN_FAILED);
+}
+
+TEST(Claims, ALostWorkerLeavesInDoubtOnlyWhatItClaimed) {
+  Rig rig;
+  rig.Join("a", Rig::Slots(1));
+  pb::Execution execution;
+  execution.set_bulk(2);
+  rig.Submit(1, {}, execution, 6);
+  const Rig::Grant first = rig.Take("a");
+  EXPECT_TRUE(first.must_claim);
+  rig.Tell("a", first, {0, 1}, {2, 3});
+  EXPECT_EQ(rig.Status().counts().done(), 2U);
+
+  rig.Join("b", Rig::Slots(1));
+  rig.Advance(kDefaultLease, "a");
+  EXPECT_EQ(rig.Status().counts().in_doubt(), 2U);
+  const Rig::Grant rest = rig.Take("b");
+  EXPECT_EQ(rest.items, (std::vector<uint32_t>{4, 5}));
+
+  rig.Join("a", Rig::Slots(1), {first});
+  EXPECT_EQ(rig.Of("a").curbs, std::vector{first.lease});
+  rig.Finish("a", first);
+  EXPECT_EQ(rig.Status().counts().done(), 4U);
+  EXPECT_TRUE(rig.Of("b").stops.empty());
+  rig.Finish("b", rest);
+  EXPECT_EQ(rig.Status().state(), pb::RUN_DONE);
+}
+
 TEST(Failure, ProgramThatCannotStartIsNoAttempt) {
   Rig rig;
   rig.Join("a", Rig::Slots(1));

@@ -113,7 +113,7 @@ TEST_F(ServerTest, EachKeyIsHeldToItsRole) {
 
 TEST_F(ServerTest, MalformedFrameAndOtherVersionAreRefused) {
   zmq::socket_t socket = RawSocket(true);
-  for (const std::string_view frame : {"", "\xff\xff\xff", "\x08\x01"}) {
+  for (const std::string_view frame : {"", "\xff\xff\xff", "\x08\x02"}) {
     EXPECT_EQ(Exchange(socket, frame, 30'000).value().refusal(), "a malformed message");
   }
   pb::ToBroker newer = ListRequest();

@@ -6,6 +6,7 @@
 
 #include "cli/job_settings.h"
 #include "cli/verbs.h"
+#include "common/calls.h"
 #include "common/command_template.h"
 #include "common/limits.h"
 #include "tests/support/folder.h"
@@ -102,9 +103,9 @@ TEST(JobOptions, FillTheJob) {
 TEST(JobOptions, HttpHasADefaultBulkAndKeepsVariables) {
   const pb::Job job = JobFrom({{"http", {"${URL}/in"}}, {"rate", {"90/m"}}}, {});
   EXPECT_EQ(job.execution().http().url(), "${URL}/in");
-  EXPECT_EQ(job.execution().http().bulk(), kDefaultBulk);
+  EXPECT_EQ(BulkOf(job.execution()), kDefaultBulk);
   EXPECT_EQ(job.dispatch().calls_per_second(), 1.5);
-  EXPECT_EQ(JobFrom({{"http", {"${URL}"}}, {"bulk", {"7"}}}, {}).execution().http().bulk(), 7);
+  EXPECT_EQ(BulkOf(JobFrom({{"http", {"${URL}"}}, {"bulk", {"7"}}}, {}).execution()), 7);
 }
 
 TEST(JobOptions, BadValuesNameTheirOption) {
@@ -139,7 +140,12 @@ TEST(JobOptions, RefuseWhatCannotGoTogether) {
   EXPECT_TRUE(refused({{"files", {"d"}}}, {"p"}, "--files cannot go with a source file"));
   EXPECT_TRUE(refused({{"query", {"select 1"}}}, {"p"}, "--query needs --db"));
   EXPECT_TRUE(refused({{"handler", {"h"}}}, {"p"}, "a command cannot go with --handler"));
-  EXPECT_TRUE(refused({{"bulk", {"5"}}}, {"p"}, "--bulk needs --http"));
+  EXPECT_TRUE(refused({{"bulk", {"5"}}}, {"p", "{}"}, "--bulk cannot apply"));
+  EXPECT_TRUE(refused({{"done-line", {"ok"}}}, {"p"}, "needs a group around the key"));
+  EXPECT_TRUE(refused({{"fail-line", {"(a"}}}, {"p"}, "is not an RE2 pattern"));
+  EXPECT_TRUE(refused({{"done-line", {"(.)"}}, {"atomic", {}}}, {"p"}, "would undo keys"));
+  EXPECT_TRUE(refused({{"sequential", {}}}, {"p"}, "--sequential needs --done-line"));
+  EXPECT_TRUE(refused({{"leftovers", {"keep"}}}, {"p"}, "--leftovers is wait or kill"));
   EXPECT_TRUE(refused({{"tolerance", {"5"}}}, {"p"}, "--tolerance needs --packets"));
   EXPECT_TRUE(refused({{"packets", {"5"}}, {"packet-items", {"5"}}}, {"p"}, "cannot go with"));
   EXPECT_TRUE(refused({{"packets", {"5"}}}, {"p", "{}"}, "use {keys}"));

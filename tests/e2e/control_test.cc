@@ -102,7 +102,7 @@ TEST_P(ControlAnywhere, ResumeUsesTheStoredPlanAndSaysThatTheSourceChanged) {
   box.Write("keys", "a\nb\n");
   box.Script("work", "[ $1 = a ] || [ -e mended ] && echo $1");
   EXPECT_EQ(box.Run({"run", "keys", "--name", "job", "--", "./work", "{}"}).code, 1);
-  EXPECT_EQ(box.Run({"run", "keys", "--", "true"}).code, 0);
+  EXPECT_EQ(box.Run({"run", "keys", "--", "true", "{}"}).code, 0);
   box.Write("mended", "");
   const Exit without_retry = box.Run({"resume", "job"});
   EXPECT_EQ(without_retry.code, 1) << without_retry;
@@ -211,13 +211,13 @@ TEST_P(ControlAnywhere, KeysOfARangeRunPointToResume) {
 
 TEST_P(ControlAnywhere, PruneSparesUnfinishedRunsAndNeverReusesAnId) {
   box.Run({"run", "-", "--", "false"}, "a\n");
-  box.Run({"run", "-", "--", "true"}, "a\n");
+  box.Run({"run", "-", "--", "true", "{}"}, "a\n");
   EXPECT_EQ(box.Run({"prune", "--older-than", "1d", "--json"}).out, "{\"pruned\": []}\n");
   EXPECT_EQ(box.Run({"prune", "--json"}).out, "{\"pruned\": [2]}\n");
   EXPECT_EQ(box.Run({"prune", "1"}).code, 2);
   EXPECT_EQ(box.Run({"prune", "1", "--unfinished", "--json"}).out, "{\"pruned\": [1]}\n");
   EXPECT_THAT(box.Run({"status"}).out, HasSubstr("no runs"));
-  EXPECT_EQ(box.Run({"run", "-", "--", "echo", "{run}"}, "a\n").out, "3\n");
+  EXPECT_EQ(box.Run({"run", "-", "--ignore-input", "--", "echo", "{run}"}, "a\n").out, "3\n");
 }
 
 TEST_P(ControlAnywhere, PruneSparesOutputThatCouldNotBePrinted) {
@@ -285,7 +285,7 @@ TEST(LocalControl, ResumeKeepsOrChangesTheSlots) {
 
 TEST(LocalControl, DoneRunDropsTheOutputThatItDelivered) {
   const Sandbox box;
-  EXPECT_EQ(box.Run({"run", "-", "--", "head", "-c", "20000000", "/dev/zero"}, "a\n").code, 0);
+  EXPECT_EQ(box.Run({"run", "-", "--", "head", "-c", "{}", "/dev/zero"}, "20000000\n").code, 0);
   const Exit exit = box.Run({"output"});
   EXPECT_EQ(exit.code, 2);
   EXPECT_THAT(exit.err, HasSubstr("keeps no copy"));

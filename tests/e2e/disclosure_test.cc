@@ -17,7 +17,7 @@ TEST(Secrets, StayOutOfTheReport) {
   const Exit exit = box.Run(
       {"run", "-", "--set", "x=sekret", "--env", "X={param.x}", "--set", "db-pw=sekret", "--set",
        "place=postgresql://u:sekret@h/x", "--set", "line=host=h password=sekret", "--set",
-       "author=Ann", "--", "true", "{param.db-pw}{param.place}{param.line}{param.author}"},
+       "author=Ann", "--", "true", "{param.db-pw}{param.place}{param.line}{param.author}", "{}"},
       "a\n");
   ASSERT_EQ(exit.code, 0) << exit;
   const std::string report = box.Run({"report", "--json"}).out;
@@ -62,7 +62,8 @@ TEST(Secrets, AreNotRepeatedWhenACommandIsMistyped) {
 TEST(Advice, LeadsBackToTheSameRun) {
   const Sandbox box;
   box.Write("t.csv", "k,g\n1,x\n2,x\n");
-  box.Run({"run", "t.csv", "--key", "k", "--group", "g", "--state-dir", "sd", "--", "false"});
+  box.Run({"run", "t.csv", "--key", "k", "--group", "g", "--state-dir", "sd", "--atomic", "--",
+           "false"});
   const std::string command = "ballast resume 1 --state-dir sd --retry failed";
   EXPECT_THAT(box.Run({"report", "--state-dir", "sd"}).out, HasSubstr(command));
   EXPECT_THAT(box.Run({"keys", "--state", "failed", "--state-dir", "sd"}).err, HasSubstr(command));

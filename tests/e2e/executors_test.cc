@@ -60,7 +60,7 @@ TEST(Worker, DeliversOutputLargerThanItsWindowWhole) {
   const Sandbox box;
   const Exit exit = box.Shell(
       "(seq 3000000; seq 3000000) >expected; printf 'a\\nb\\n' | "
-      "ballast run - -j 2 --packet-items 1 -- seq 3000000 | cmp - expected");
+      "ballast run - -j 2 --packet-items 1 --ignore-input -- seq 3000000 | cmp - expected");
   EXPECT_EQ(exit.code, 0) << exit;
 }
 

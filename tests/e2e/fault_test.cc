@@ -160,15 +160,6 @@ TEST(Fault, FloodOfStderrBeforeReadingStdin) {
   EXPECT_EQ(exit.out, "50000\n");
 }
 
-TEST(Fault, GrandchildThatHoldsStdoutDoesNotHangTheRun) {
-  const Sandbox sandbox;
-  const Exit exit = sandbox.Run(
-      {"run", "-", "--", sandbox.Script("program", "sleep 600 & echo $1"), "{}"}, "1\n");
-  EXPECT_EQ(exit.code, 0) << exit;
-  EXPECT_EQ(exit.out, "1\n");
-  EXPECT_THAT(exit.err, HasSubstr("killed an idle process"));
-}
-
 TEST(Fault, MoreSlotsThanDescriptors) {
   const Sandbox sandbox;
   sandbox.Script("program", "sleep 0.1; echo $1");

@@ -76,7 +76,7 @@ TEST(Leftovers, OutputThatAChildWritesAfterTheExitCounts) {
   const Sandbox box;
   WriteAfterScript(box);
   const Exit exit =
-      box.Run({"run", "-", "--", "bash", "-c", "exec > >(./after $$ sort); echo payload"}, "a\n");
+      box.Run({"run", "-", "--", "bash", "-c", "exec > >(./after $$ sort); cat"}, "payload\n");
   EXPECT_EQ(exit.code, 0) << exit;
   EXPECT_EQ(exit.out, "payload\n");
 }
@@ -91,7 +91,7 @@ TEST(Leftovers, AChildThatHoldsNoPipeFinishesBeforeTheItemIsDone) {
 }
 
 TEST(Leftovers, ADaemonIsNeitherAwaitedNorKilled) {
-  for (const char* script : {"setsid ./stay >/dev/null & cat", "setsid ./stay & sleep 600 & cat"}) {
+  for (const char* script : {"setsid ./stay >/dev/null & cat", "setsid ./stay & cat"}) {
     const Sandbox box;
     WriteStayScript(box);
     const Exit exit = box.Run({"run", "-", "--", "sh", "-c", script}, "a\n");
@@ -102,91 +102,25 @@ TEST(Leftovers, ADaemonIsNeitherAwaitedNorKilled) {
   }
 }
 
-TEST(Leftovers, ASleeperThatInheritedASocketIsIdle) {
+TEST(Leftovers, AChildThatOnlySleepsIsAwaitedLikeAnyOther) {
   const Sandbox box;
-  box.Write("leave.py", R"(
-import socket, subprocess
-own = socket.socket(type=socket.SOCK_DGRAM)
-own.bind(("127.0.0.1", 0))
-own.connect(own.getsockname())
-subprocess.Popen("sleep 600; true", shell=True, pass_fds=[own.fileno()]))");
-  const Exit exit = box.Run({"run", "-", "--", "python3", "leave.py"}, "a\n");
+  const Exit exit =
+      box.Run({"run", "-", "--", box.Script("work", "(sleep 2.5; echo $1) &"), "{}"}, "a\n");
   EXPECT_EQ(exit.code, 0) << exit;
+  EXPECT_EQ(exit.out, "a\n");
 }
 
-TEST(Leftovers, AChildThatWritesAFileNowAndThenIsNotIdle) {
-  const Sandbox box;
-  const std::string drip = "for n in 1 2 3 4 5 6; do sleep 0.3; echo $n >>f; done &";
-  EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", drip}, "a\n").code, 0);
-  EXPECT_EQ(box.Read("f"), Joined(Numbers(6)));
-}
-
-TEST(Leftovers, AnIdleChildIsKilledButASlowFilterIsNot) {
-  const Sandbox box;
-  const Exit exit = box.Run({"run", "-", "--", "bash", "-c",
-                             "sleep 600 >&- & echo $! >started; echo payload > >(sleep 1.5; cat)"},
-                            "a\n");
-  EXPECT_EQ(exit.code, 0) << exit;
-  EXPECT_EQ(exit.out, "payload\n");
-  ExpectAllStartedEnd(box);
-}
-
-TEST(Leftovers, AFilterThatAnIdleProcessKeepsOpenDoesNotPutTheItemInDoubt) {
-  for (const char* script : {"exec > >(sort); sleep 600 & echo result",
-                             "exec 2> >(cat >&2); setsid ./stay >/dev/null & echo result",
-                             "ulimit -x unlimited; sleep 600 | cat & echo result"}) {
+TEST(Leftovers, CanBeKilledAtOnceSoThatTheExitStands) {
+  for (const int code : {0, 1}) {
     const Sandbox box;
-    WriteStayScript(box);
-    const Exit exit = box.Run({"run", "-", "--", "bash", "-c", script}, "a\n");
-    EXPECT_EQ(exit.code, 0) << exit;
-    EXPECT_EQ(exit.out, "result\n") << script;
-  }
-}
-
-TEST(Leftovers, AChildThatWorksInAThreadOrWritesIsNotIdle) {
-  const Sandbox box;
-  box.Write("spin.py", R"(
-import threading, time
-def spin():
-    end = time.monotonic() + 1.6
-    while time.monotonic() < end: pass
-    print("spun")
-threading.Thread(target=spin).start())");
-  EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", "python3 spin.py &"}, "a\n").out, "spun\n");
-  const std::string drip = "for n in 1 2 3 4 5 6 7 8; do sleep 0.2; echo $n; done &";
-  EXPECT_EQ(box.Run({"run", "-", "--", "sh", "-c", drip}, "a\n").out, Joined(Numbers(8)));
-}
-
-// `serve FAMILY` answers one client on loopback, or at the path `socket`, after more than the time
-// for which a child may be idle.
-Process StartSlowServer(const Sandbox& box, const std::string& family) {
-  box.Write("serve", R"(
-import socket, sys, time
-server = socket.socket(getattr(socket, sys.argv[1]))
-server.bind("socket" if sys.argv[1] == "AF_UNIX" else ("127.0.0.1", 0))
-server.listen()
-print("ready", server.getsockname()[1], file=sys.stderr)
-time.sleep(1.8)
-client = server.accept()[0]
-client.recv(4096)
-time.sleep(1.8)
-client.sendall(b"HTTP/1.0 200 OK\r\n\r\nreply"))");
-  Process server = box.StartShell("exec python3 serve " + family);
-  server.WaitForErr("\n");
-  return server;
-}
-
-TEST(Leftovers, AChildThatWaitsForAReplyIsNotIdle) {
-  for (const std::string family : {"AF_INET", "AF_UNIX"}) {
-    const Sandbox box;
-    const Process server = StartSlowServer(box, family);
-    const std::string address = family == "AF_UNIX"
-                                    ? "--unix-socket socket 127.0.0.1"
-                                    : "127.0.0.1:" + Lines(server.err()).front().substr(6);
-    const Exit exit = box.Run(
-        {"run", "-", "--", "sh", "-c", "curl -s --noproxy '*' -o got " + address + " &"}, "a\n");
-    EXPECT_EQ(exit.code, 0) << exit;
-    EXPECT_EQ(box.Read("got"), "reply") << family;
+    box.Script("work",
+               "sleep 600 & echo $! >>started; timeout 600 sleep 600 & echo $! >>started; echo "
+               "out; exit $1");
+    const Exit exit =
+        box.Run({"run", "-", "--leftovers", "kill", "--", "./work", "{}"}, std::to_string(code));
+    EXPECT_EQ(exit.code, code) << exit;
+    EXPECT_EQ(exit.out, code == 0 ? "out\n" : "");
+    ExpectAllStartedEnd(box);
   }
 }
 
@@ -200,26 +134,6 @@ TEST(Leftovers, AChildWhoseReplyNeverComesLeavesTheItemInDoubt) {
   EXPECT_EQ(box.Run({"keys", "--state", "in-doubt"}).out, "a\n");
 }
 
-TEST(Leftovers, AHelperThatOnlyListensOrWhosePeersHaveLeftIsIdle) {
-  const Sandbox box;
-  box.Write("helper", R"(
-import socket, time
-kept = [socket.socketpair(), socket.socket(type=socket.SOCK_DGRAM)]
-kept[1].bind(("127.0.0.1", 0))
-for family, address in (socket.AF_INET, ("127.0.0.1", 0)), (socket.AF_UNIX, "socket"):
-    server, client = socket.create_server(address, family=family), socket.socket(family)
-    client.connect(server.getsockname())
-    server.accept()[0].close()
-    kept += [server, client]
-open("ready", "w").close()
-time.sleep(600))");
-  const Exit exit = box.Run(
-      {"run", "-", "--", "sh", "-c", "python3 helper & until [ -e ready ]; do sleep 0.02; done"},
-      "a\n");
-  EXPECT_EQ(exit.code, 0) << exit;
-  EXPECT_THAT(exit.err, HasSubstr("killed an idle process"));
-}
-
 TEST(Leftovers, AChildThatOutlastsTheTimeoutLeavesTheItemInDoubt) {
   for (const char* script : {"echo | ./stay >/dev/null 2>&1 & cat", "echo | ./stay & cat"}) {
     const Sandbox box;
@@ -231,14 +145,14 @@ TEST(Leftovers, AChildThatOutlastsTheTimeoutLeavesTheItemInDoubt) {
   }
 }
 
-TEST(Leftovers, AProgramThatFailedStaysFailedAndLeavesNothing) {
+TEST(Leftovers, AProgramThatFailedIsInDoubtIfItsChildHadToBeKilled) {
   const Sandbox box;
   WriteStayScript(box);
   const Exit exit = box.Run({"run", "-", "--", "sh", "-c",
                              "timeout 600 ./stay & until [ -s started ]; do :; done; exit 4"},
                             "a\n");
-  EXPECT_EQ(exit.code, 1) << exit;
-  EXPECT_THAT(exit.err, HasSubstr("exit status 4"));
+  EXPECT_EQ(exit.code, 3) << exit;
+  EXPECT_THAT(exit.err, HasSubstr("exit status 4, and a process that it left behind"));
   ExpectAllStartedEnd(box);
 }
 
@@ -305,7 +219,7 @@ TEST(Reader, OfANonBlockingPipeMayBeSlow) {
   const Descriptor held = MakeFifo(box / "pipe");
   Process run = box.StartShell(
       "exec >pipe; python3 -c 'import os; os.set_blocking(1, False)';"
-      "echo a | ballast run - -- head -c 3000000 /dev/zero");
+      "echo 3000000 | ballast run - -- head -c {} /dev/zero");
   WaitUntilFull(box / "pipe");
   EXPECT_EQ(box.Shell("head -c 3000000 pipe | wc -c").out, "3000000\n");
   EXPECT_EQ(run.Wait().code, 0);

@@ -146,9 +146,9 @@ TEST_P(RunAnywhere, KeepOrderSplitsNoGroupThatIsRunAgain) {
   box.Write("t.csv", "key,group\n1,g\n2,\n3,g\n");
   box.Script("work", "[ $1 != 1 ] || [ -e mended ] && echo $*");
   const Words job = {"run", "t.csv", "--key=key", "--group=group", "--packets=1", "--isolate"};
-  EXPECT_EQ(box.Run(job + Words{"-k", "--output=out", "--", "./work", "{keys}"}).code, 1);
+  EXPECT_EQ(box.Run(job + Words{"-k", "--output=out", "--", "./work", "{keys}"}).code, 3);
   box.Write("mended", "");
-  EXPECT_EQ(box.Run({"resume", "--retry", "failed"}).code, 0);
+  EXPECT_EQ(box.Run({"resume", "--retry", "in-doubt"}).code, 0);
   EXPECT_EQ(box.Read("out"), "1 3\n2\n");
 }
 
@@ -237,8 +237,11 @@ TEST(EmbeddedRun, ClosedStdinIsNoEmptyWorklist) {
 TEST(EmbeddedRun, ServesAnyPoolOrWorkerName) {
   const Sandbox box;
   EXPECT_EQ(box.Run({"run", "-", "--pool", "gpu", "--", "cat"}, "a\n").out, "a\n");
-  EXPECT_EQ(box.Run({"run", "-", "--worker", "w", "--", "printenv", "BALLAST_WORKER"}, "a\n").out,
-            "w\n");
+  EXPECT_EQ(
+      box.Run({"run", "-", "--worker", "w", "--ignore-input", "--", "printenv", "BALLAST_WORKER"},
+              "a\n")
+          .out,
+      "w\n");
 }
 
 TEST(EmbeddedRun, TerminalGetsALiveLineThatTheSummaryReplaces) {

@@ -50,8 +50,13 @@ TEST_F(Ssh, AParameterIsRefusedByNameAndTheAdviceCarriesIt) {
   EXPECT_EQ(exit.code, 2) << exit;
   EXPECT_THAT(exit.err, HasSubstr(R"(write "'{param.p}'")"));
   EXPECT_THAT(exit.err, testing::Not(HasSubstr("touch")));
-  EXPECT_EQ(RunOn("k\n", {"./ssh", "host", "./show", "'{param.p}'"}, set).out, "<a; touch ran>");
-  EXPECT_EQ(RunOn("k\n", {"./ssh", "host", "./show", "{param.p}"}, {"--set", "p=EU"}).out, "<EU>");
+  EXPECT_EQ(
+      RunOn("k\n", {"./ssh", "host", "./show", "'{param.p}'"}, set + Words{"--ignore-input"}).out,
+      "<a; touch ran>");
+  EXPECT_EQ(
+      RunOn("k\n", {"./ssh", "host", "./show", "{param.p}"}, {"--set", "p=EU", "--ignore-input"})
+          .out,
+      "<EU>");
   EXPECT_EQ(box.Run(Words{"plan", "--select", "./ssh host echo {param.p}"} + set).code, 2);
   EXPECT_FALSE(box.Has("ran"));
 }

@@ -50,7 +50,7 @@ TEST_F(InNamespace, SigtermToTheFirstProcessCountsOnce) {
 TEST_F(InNamespace, TheFirstProcessSharesNoGroupWithTheRun) {
   box.Script("work", "cut -d' ' -f5 /proc/1/stat /proc/$PPID/stat | sort -u | wc -l");
   for (const std::string leader : {"", "setsid "}) {
-    EXPECT_EQ(box.Shell("echo a | " + Isolated(leader + "ballast run - -- ./work")).out, "2\n");
+    EXPECT_EQ(box.Shell("echo a | " + Isolated(leader + "ballast run - -- ./work {}")).out, "2\n");
   }
 }
 

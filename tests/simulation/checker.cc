@@ -15,29 +15,78 @@ void Checker::OnRun(uint32_t run, const std::vector<std::string>& keys, uint32_t
 
 void Checker::OnUserRetry(uint32_t run) { ++runs_.at(run).rounds; }
 
-void Checker::OnStart(const std::string& key) {
+void Checker::OnSettled(const std::string& key, pb::ItemState state, bool forced,
+                        uint64_t last_lease) {
   Key& facts = keys_.at(key);
-  const Run& run = runs_.at(facts.run);
-  Require(++facts.starts <= (run.retries + 1) * run.rounds, key + " ran more often than allowed");
+  Run& run = runs_.at(facts.run);
+  run.done = 0;  // It may have been settled as done before.
+  if (state == pb::ITEM_NOT_STARTED) {
+    ++facts.starts_asked;
+    facts.settled.reset();
+    run.forced |= forced;
+  } else {
+    if (!facts.settled) facts.settled_after = last_lease;
+    facts.settled = state;
+  }
 }
 
-void Checker::OnEnd(const std::string& key, bool succeeded, uint64_t worker) {
-  (succeeded ? keys_.at(key).succeeded : keys_.at(key).failed) = true;
-  if (succeeded) unacknowledged_[worker].insert(key);
+void Checker::OnStart(const std::string& key, uint64_t lease) {
+  Key& facts = keys_.at(key);
+  const Run& run = runs_.at(facts.run);
+  // Failures and lost workers each have their own retries.
+  const uint32_t allowed = (2 * run.retries + 1) * (run.rounds + facts.starts_asked);
+  Require(++facts.starts <= allowed, key + " ran more often than allowed");
+  Require(++facts.running == 1 || !run.NeverOverlaps(), key + " runs twice at once");
+  Require(!facts.settled || lease <= facts.settled_after, key + " was dealt though it is settled");
+  Require(!facts.acknowledged || !run.NeverOverlaps(), key + " runs again though it is done");
+}
+
+void Checker::OnEnd(const std::string& key, End end) {
+  Key& facts = keys_.at(key);
+  --facts.running;
+  facts.succeeded |= end == End::kSuccess;
+  facts.failed |= end == End::kFailure;
+}
+
+void Checker::OnReported(const std::vector<std::string>& keys, uint64_t worker) {
+  unacknowledged_[worker].insert(unacknowledged_[worker].end(), keys.begin(), keys.end());
 }
 
 void Checker::OnAcknowledged(uint64_t worker) {
-  for (const std::string& key : unacknowledged_[worker]) keys_.at(key).acknowledged = true;
-  unacknowledged_.erase(worker);
+  OnDurable(std::exchange(unacknowledged_[worker], {}));
+}
+
+void Checker::OnDurable(const std::vector<std::string>& keys) {
+  for (const std::string& key : keys) keys_.at(key).acknowledged = true;
 }
 
 void Checker::OnStatus(const pb::RunStatus& status) {
   Run& run = runs_.at(status.id());
   const pb::Counts& counts = status.counts();
-  Require(counts.done() + counts.failed() + counts.in_doubt() + counts.not_started() == run.items,
+  const uint64_t finished = counts.done() + counts.skipped();
+  Require(finished + counts.failed() + counts.in_doubt() + counts.not_started() == run.items,
           "the counts do not add up");
   Require(counts.done() >= run.done, "items that were done no longer are");
+  Require(status.state() != pb::RUN_DONE || finished == run.items, "it is done with work left");
   run.done = counts.done();
+}
+
+void Checker::CheckAtRest(const std::string& key, pb::ItemState state, int printed) {
+  const Key& facts = keys_.at(key);
+  const bool is_done = state == pb::ITEM_DONE;
+  Require(state != pb::ITEM_NOT_STARTED, key + " never ran");
+  Require(state != pb::ITEM_FAILED || facts.failed, key + " has failed without a failure");
+  Require(state != pb::ITEM_SKIPPED || facts.settled == state, key + " is skipped unasked");
+  Require(!facts.settled || facts.settled == state || is_done, key + " lost its settlement");
+  Require(!is_done || facts.succeeded || facts.settled == state,
+          key + " is done without a success");
+  const int least = is_done && facts.settled != state ? 1 : 0;
+  Require(printed >= least && printed <= (is_done && facts.succeeded ? 1 : 0),
+          key + " has the wrong output");
+  if (!runs_.at(facts.run).NeverOverlaps()) return;
+  Require(!facts.acknowledged || (is_done && printed == 1), key + " lost an acknowledged success");
+  Require(state != pb::ITEM_FAILED || !facts.succeeded || facts.starts > 1,
+          key + " has failed though it succeeded");
 }
 
 void Checker::OnRest(uint32_t run, const std::map<std::string, pb::ItemState>& states,
@@ -46,16 +95,8 @@ void Checker::OnRest(uint32_t run, const std::map<std::string, pb::ItemState>& s
   for (const std::string& line : test::Lines(output)) ++printed[line];
   uint64_t done = 0;
   for (const auto& [key, state] : states) {
-    const Key& facts = keys_.at(key);
     done += state == pb::ITEM_DONE ? 1 : 0;
-    Require(state != pb::ITEM_NOT_STARTED, key + " never ran");
-    Require(state != pb::ITEM_DONE || facts.succeeded, key + " is done without a success");
-    Require(state != pb::ITEM_FAILED || facts.failed, key + " has failed without a failure");
-    Require(printed[key] == (state == pb::ITEM_DONE ? 1 : 0), key + " has the wrong output");
-    // Where a key ran twice, a newer attempt may have taken the place of the one that succeeded.
-    const bool ran_once = runs_.at(run).retries == 0 && runs_.at(run).rounds == 1;
-    Require(!ran_once || !facts.acknowledged || state == pb::ITEM_DONE,
-            key + " lost an acknowledged success");
+    CheckAtRest(key, state, printed[key]);
   }
   Require(states.size() == runs_.at(run).items && done == runs_.at(run).done,
           "the log and the status disagree");

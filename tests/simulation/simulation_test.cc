@@ -23,14 +23,22 @@ TEST(Simulation, GuaranteesHoldThroughFaults) {
     total.broker_crashes += verdict.broker_crashes;
     total.lost_leases += verdict.lost_leases;
     total.superseded_results += verdict.superseded_results;
+    total.early_receipts += verdict.early_receipts;
+    total.released_outputs += verdict.released_outputs;
+    total.settlements += verdict.settlements;
   }
   std::cout << seeds << " seeds from " << first << ": " << total.broker_crashes
             << " broker crashes, " << total.lost_leases << " lost leases, "
-            << total.superseded_results << " superseded results\n";
+            << total.superseded_results << " superseded results, " << total.early_receipts
+            << " early receipts, " << total.released_outputs << " released outputs, "
+            << total.settlements << " settlements\n";
   if (seeds < 100) return;
   EXPECT_GT(total.broker_crashes, seeds / 4);
   EXPECT_GT(total.lost_leases, seeds / 4);
   EXPECT_GT(total.superseded_results, 0U);
+  EXPECT_GT(total.early_receipts, seeds);
+  EXPECT_GT(total.released_outputs, seeds / 10);
+  EXPECT_GT(total.settlements, seeds / 2);
 }
 
 }  // namespace

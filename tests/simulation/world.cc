@@ -1,11 +1,11 @@
 #include "tests/simulation/world.h"
 
 #include <list>
-#include <random>
 
 #include "broker/broker.h"
-#include "tests/simulation/checker.h"
-#include "worker/session.h"
+#include "client/deliveries.h"
+#include "tests/simulation/program.h"
+#include "tests/support/folder.h"
 
 namespace ballast::simulation {
 namespace {
@@ -20,7 +20,7 @@ constexpr const char* kJournalName = "file:/simulation?vfs=memdb";
 
 class World {
  public:
-  explicit World(uint64_t seed) : random_(seed) {}
+  explicit World(uint64_t seed) : dice_(seed) {}
 
   Verdict Run() {
     StartBroker();
@@ -29,6 +29,10 @@ class World {
     loss_percent_ = Between(0, 2) * Between(0, 10);
     for (uint32_t faults = Between(0, 8); faults > 0; --faults) {
       After(milliseconds(Between(0, uint32_t{kStormLength.count()})), [this] { Strike(); });
+    }
+    for (uint32_t settlements = Between(0, 1) * Between(0, 12); settlements > 0; --settlements) {
+      After(milliseconds(Between(0, uint32_t{(kStormLength + 2 * kLease).count()})),
+            [this] { Settle(Between(1, uint32_t(plans_.size()))); });
     }
     RunUntil(now_ + kStormLength + 3 * kLease, [] { return false; });
     loss_percent_ = 0;
@@ -41,24 +45,16 @@ class World {
   }
 
  private:
-  struct Attempt {
-    Task task;
-    std::vector<uint32_t> items;
-    pb::Payload payload;
-    Instant end;
-  };
   struct Worker {
     Session session;
-    std::list<Attempt> attempts;
+    std::list<Program> attempts;
     Instant frozen_until;
     Instant cut_off_until;
     Instant wake = Instant::max();
   };
 
-  uint32_t Between(uint32_t least, uint32_t most) {
-    return least + uint32_t(random_() % (most - least + 1));
-  }
-  bool Chance(uint32_t percent) { return Between(0, 99) < percent; }
+  uint32_t Between(uint32_t least, uint32_t most) { return dice_.Between(least, most); }
+  bool Chance(uint32_t percent) { return dice_.Chance(percent); }
   Now Clocks() const {
     return {now_, uint64_t(now_.time_since_epoch() / std::chrono::microseconds(1))};
   }
@@ -95,7 +91,7 @@ class World {
 
   void StartBroker() {
     if (broker_) return;
-    journal_.emplace(kJournalName, false);
+    journal_.emplace(kJournalName, false, pieces_.path());
     broker_.emplace(*journal_, BrokerOptions{.lease = kLease}, Clocks());
     WakeBroker(now_);
   }
@@ -128,6 +124,9 @@ class World {
             reply_ = message.reply();
             return;
           }
+          for (const pb::RunOrders& run : message.orders().runs()) {
+            for (const pb::Grant& grant : run.grants()) last_leases_[run.run()] = grant.lease();
+          }
           const uint64_t id = std::stoull(route);
           Transmit(id, [this, id, orders = message.orders()] { OnOrders(id, orders); });
         }));
@@ -136,20 +135,25 @@ class World {
   // ---- The client ----
 
   pb::Reply Ask(const pb::Request& request) {
+    const pb::Reply reply = Try(request);
+    checker_.Require(reply.error().empty(), "a request failed: " + reply.error());
+    if (reply.has_run()) checker_.OnStatus(reply.run().status());
+    return reply;
+  }
+
+  pb::Reply Try(const pb::Request& request) {
     pb::ToBroker message;
     message.set_version(kWireVersion);
     *message.mutable_request() = request;
     broker_->Receive("client", Role::kClient, message.SerializeAsString(), Clocks());
     Turn();
-    checker_.Require(reply_.error().empty(), "a request failed: " + reply_.error());
-    if (reply_.has_run()) checker_.OnStatus(reply_.run().status());
     return reply_;
   }
 
   void Submit(uint32_t run) {
     std::vector<std::string> keys;
-    const uint32_t packets = Between(1, 24);
-    const uint32_t most_items = Between(1, 3);
+    const uint32_t most_items = Chance(50) ? Between(1, 3) : Between(4, 12);
+    const uint32_t packets = Between(1, most_items > 3 ? 8 : 24);
     for (uint32_t index = 0; index < packets; ++index) {
       if (index == 0 || Chance(20)) plans_[run].emplace_back().set_first(index);
       pb::Payload payload;
@@ -174,7 +178,9 @@ class World {
     definition.mutable_dispatch()->set_retries(Chance(50) ? 0 : Between(1, 2));
     definition.mutable_dispatch()->set_jobs(Chance(20) ? Between(1, 3) : 0);
     definition.mutable_dispatch()->set_max_failures(0);
-    longest_ms_[RunId{run}] = Chance(40) ? 20 : Between(100, 1000);
+    if (Chance(50)) definition.mutable_execution()->set_done_line("(.*)");
+    if (Chance(50)) definition.mutable_execution()->set_bulk(Between(1, 3));
+    longest_ms_[RunId{run}] = Chance(40) ? 10 : Between(50, 600);
     checker_.OnRun(run, keys, definition.dispatch().retries());
     Ask(request);
     Ask(request);
@@ -188,12 +194,54 @@ class World {
     change.set_mode(mode);
     change.set_retry_failed(retry && Chance(70));
     change.set_retry_in_doubt(retry && Chance(70));
-    change.set_token(random_() | 1);
+    change.set_token(dice_.Token());
     if (retry) checker_.OnUserRetry(run);
     Ask(request);
     After(milliseconds(Between(0, 300)), [this, request] {
       if (broker_ && loss_percent_ > 0) Ask(request);
     });
+  }
+
+  // Of some items of one packet, whatever their states: the broker must refuse what is unsafe.
+  void Settle(uint32_t run) {
+    if (!broker_) return;
+    const pb::Chunk& chunk = plans_[run][Between(0, uint32_t(plans_[run].size() - 1))];
+    const pb::Packet& packet = chunk.packets(int(Between(0, chunk.packets_size() - 1)));
+    pb::Request request;
+    request.mutable_settle()->set_run(run);
+    pb::Settlement& settlement = *request.mutable_settle()->mutable_settlement();
+    settlement.set_state(
+        std::array{pb::ITEM_DONE, pb::ITEM_SKIPPED, pb::ITEM_NOT_STARTED}[Between(0, 2)]);
+    settlement.set_despite_loss(Chance(25));
+    settlement.set_token(dice_.Token());
+    pb::Settlement::Items& named = *settlement.add_packets();
+    named.set_index(packet.number() - 1);
+    for (uint32_t item = Between(0, packet.items() - 1); item < packet.items();
+         item += Between(1, 4)) {
+      named.add_items(item);
+    }
+    if (!Try(request).error().empty()) return;
+    ++verdict_.settlements;
+    pb::Payload payload;
+    Check(payload.ParseFromString(packet.payload()));
+    for (const uint32_t item : named.items()) {
+      checker_.OnSettled(payload.keys(int(item)), settlement.state(), settlement.despite_loss(),
+                         last_leases_[run]);
+    }
+    After(milliseconds(Between(0, 300)), [this, request] {
+      if (broker_ && loss_percent_ > 0) Ask(request);
+    });
+  }
+
+  std::string OutputOf(uint32_t run, const Delivery& delivery) {
+    if (delivery.stored.size == 0) return std::string(delivery.bytes);
+    pb::Request request;
+    pb::ReadOutput& read = *request.mutable_read_output();
+    read.set_run(run);
+    read.set_lease(delivery.stored.lease);
+    read.set_offset(delivery.stored.from);
+    read.set_size(uint32_t(delivery.stored.size));
+    return Ask(request).data();
   }
 
   void Audit(uint32_t run) {
@@ -204,16 +252,19 @@ class World {
     checker_.OnStatus(feed.status());
     Ledger ledger;
     for (const pb::Chunk& chunk : plans_[run]) ledger.Add(chunk);
-    for (const std::string& bytes : feed.pages()) {
-      pb::Page page;
-      Check(page.ParseFromString(bytes));
+    Deliveries deliveries;
+    std::string output;
+    ForEachPageOf(feed, [&](const pb::Page& page, std::string_view outputs) {
+      deliveries.Take(page, outputs, [&](const Delivery& each) { output += OutputOf(run, each); });
       for (const pb::Record& record : page.records()) {
         ledger.Apply(record);
         verdict_.lost_leases += record.lost().leases_size();
         verdict_.superseded_results +=
             std::ranges::count_if(record.finished().results(), &pb::Result::superseded);
+        verdict_.early_receipts += record.progress().done_size();
+        verdict_.released_outputs += record.has_released() ? 1 : 0;
       }
-    }
+    });
     std::map<std::string, pb::ItemState> states;
     for (const pb::Chunk& chunk : plans_[run]) {
       for (const pb::Packet& packet : chunk.packets()) {
@@ -224,8 +275,6 @@ class World {
         }
       }
     }
-    std::string output;
-    for (const std::string& part : feed.outputs()) output += part;
     checker_.OnRest(run, states, output);
   }
 
@@ -255,8 +304,11 @@ class World {
     Worker& worker = workers_.at(id);
     Instant wake = worker.frozen_until;
     if (now_ >= worker.frozen_until) {
-      worker.attempts.remove_if([&](Attempt& attempt) { return TryToEnd(id, attempt); });
-      while (worker.session.CanTake()) Start(worker);
+      worker.attempts.remove_if([&](Program& attempt) { return attempt.Advance(now_); });
+      while (worker.session.CanTake()) {
+        worker.attempts.emplace_back(id, worker.session, dice_, checker_, longest_ms_, now_);
+        if (worker.attempts.back().Advance(now_)) worker.attempts.pop_back();
+      }
       while (pb::ToBroker* message = worker.session.NextMessage(now_)) {
         message->set_version(kWireVersion);
         Transmit(id, [this, id, frame = message->SerializeAsString()] {
@@ -268,7 +320,7 @@ class World {
       if (worker.session.holds_nothing()) checker_.OnAcknowledged(id);
       if (worker.session.gone()) return static_cast<void>(workers_.erase(id));
       wake = worker.session.deadline();
-      for (const Attempt& attempt : worker.attempts) wake = std::min(wake, attempt.end);
+      for (const Program& attempt : worker.attempts) wake = std::min(wake, attempt.wake());
     }
     if (wake >= worker.wake) return;
     worker.wake = wake;
@@ -277,38 +329,6 @@ class World {
       workers_.at(id).wake = Instant::max();
       Step(id);
     });
-  }
-
-  void Start(Worker& worker) {
-    Attempt& attempt = worker.attempts.emplace_back();
-    Check(worker.session.Take(attempt.task));
-    const pb::Grant& grant = attempt.task.grant;
-    Check(attempt.payload.ParseFromString(grant.payload()));
-    attempt.items.assign(grant.items().begin(), grant.items().end());
-    for (int item = 0; grant.items().empty() && item < attempt.payload.keys_size(); ++item) {
-      attempt.items.push_back(item);
-    }
-    for (const uint32_t item : attempt.items) checker_.OnStart(attempt.payload.keys(int(item)));
-    attempt.end = now_ + milliseconds(Between(1, longest_ms_.at(attempt.task.run)));
-  }
-
-  bool TryToEnd(uint64_t id, Attempt& attempt) {
-    if (now_ < attempt.end && !attempt.task.stop) return false;
-    pb::Result result;
-    result.set_runtime_us(uint64_t{longest_ms_.at(attempt.task.run)} * 500);
-    std::string states(attempt.payload.keys_size(), pb::ITEM_NOT_STARTED);
-    for (const uint32_t item : now_ < attempt.end ? std::vector<uint32_t>{} : attempt.items) {
-      const std::string& key = attempt.payload.keys(int(item));
-      const bool succeeds = Chance(90);
-      checker_.OnEnd(key, succeeds, id);
-      states[item] = succeeds ? pb::ITEM_DONE : pb::ITEM_FAILED;
-      if (succeeds) *result.mutable_output() += key + "\n";
-      if (!succeeds) result.set_outcome(pb::OUTCOME_FAILED);
-    }
-    if (result.outcome() == pb::OUTCOME_FAILED) result.mutable_trouble()->set_items(states);
-    if (now_ < attempt.end) result.set_outcome(pb::OUTCOME_KILLED);
-    workers_.at(id).session.Finish(attempt.task, result, now_);
-    return true;
   }
 
   // ---- The faults ----
@@ -342,13 +362,14 @@ class World {
     }
   }
 
-  std::mt19937_64 random_;
+  Dice dice_;
   Instant now_ = Instant{} + std::chrono::hours(48);
   std::multimap<Instant, std::function<void()>> events_;
   uint32_t loss_percent_ = 0;
   Checker checker_;
   Verdict verdict_;
 
+  const test::Folder pieces_;
   Database disk_{kJournalName, false};
   std::optional<Journal> journal_;
   std::optional<Broker> broker_;
@@ -357,6 +378,7 @@ class World {
 
   std::map<uint32_t, std::vector<pb::Chunk>> plans_;
   std::map<RunId, uint32_t> longest_ms_;
+  std::map<uint32_t, uint64_t> last_leases_;
   std::map<uint64_t, Worker> workers_;
   uint64_t last_worker_ = 0;
 };

@@ -12,6 +12,9 @@ struct Verdict {
   uint64_t broker_crashes = 0;
   uint64_t lost_leases = 0;
   uint64_t superseded_results = 0;
+  uint64_t early_receipts = 0;  // Durable before their attempt ended.
+  uint64_t released_outputs = 0;
+  uint64_t settlements = 0;
 };
 
 // Runs the real broker, journal and worker sessions in simulated time. The seed picks the fleet,

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "common/error.h"
+#include "common/ledger.h"
 #include "tests/worker/bench.h"
 #include "worker/host.h"
 
@@ -58,6 +59,50 @@ TEST(Command, TellsFailuresFromKills) {
   EXPECT_EQ(bench.Run({2}).outcome(), pb::OUTCOME_KILLED);
 }
 
+TEST(Command, TheExitOfAWrapperWhoseChildWasKilledIsInDoubt) {
+  Bench bench;
+  bench.execution.set_atomic(true);
+  bench.Shell("exit $1", {"{}"});
+  bench.Keys({"123", "124", "137", "139", "143"});
+  EXPECT_EQ(States(bench.Run()), "f??f?");
+}
+
+TEST(Command, AFailedBatchIsInDoubtUnlessItIsAtomic) {
+  Bench bench;
+  bench.Command({"false", "{keys}"});
+  bench.Keys({"a", "b"});
+  EXPECT_EQ(States(bench.Run()), "??");
+  EXPECT_EQ(States(bench.Run({1})), "-f");
+  bench.execution.set_atomic(true);
+  const pb::Result result = bench.Run();
+  EXPECT_EQ(StateAfter(result, 0), pb::ITEM_FAILED);
+  EXPECT_EQ(StateAfter(result, 1), pb::ITEM_FAILED);
+}
+
+TEST(Command, HasDoneNothingUnlessItReadsItsKeys) {
+  for (const std::string reader : {"wc -c", "cat /dev/stdin", "read key", "head -n 1", ""}) {
+    Bench bench;
+    bench.execution.set_must_read_input(true);
+    bench.Shell(reader);
+    bench.Keys(std::vector<std::string>(300, std::string(9999, 'k')));
+    const pb::Result result = bench.Run();
+    EXPECT_EQ(StateAfter(result, 0), reader.empty() ? pb::ITEM_IN_DOUBT : pb::ITEM_DONE) << reader;
+    EXPECT_EQ(result.trouble().stops_run(), reader.empty());
+  }
+}
+
+TEST(Command, TellsWhatItUsed) {
+  Bench bench;
+  bench.Command({"python3", "-c", "b = b'x' * 300_000_000"});
+  const pb::Usage usage = bench.Run().usage();
+  EXPECT_GT(usage.cpu_us(), 0);
+  EXPECT_GT(usage.peak_kib(), 290'000);
+  EXPECT_FALSE(usage.peak_is_bound());
+  bench.CloseRun();
+  bench.Command({"true"});
+  EXPECT_TRUE(bench.Run().usage().peak_is_bound());
+}
+
 TEST(Command, AMissingProgramIsNoAttemptUnlessAKeyNamesIt) {
   Bench bench;
   bench.Keys({"./absent"});
@@ -78,8 +123,8 @@ TEST(Command, SurvivesAFloodOfStderrBeforeStdinIsRead) {
   bench.Keys(std::vector<std::string>(300, std::string(9999, 'k')));
   const pb::Result result = bench.Run();
   EXPECT_EQ(result.output().size(), 3'000'000);
-  EXPECT_EQ(result.stderr_kept(),
-            "[49,995,908 earlier bytes of stderr left out]\n" + std::string(4092, '\0') + "end\n");
+  EXPECT_TRUE(result.stderr_kept() == std::string(2 * kExcerptBytes - 4, '\0') + "end\n");
+  EXPECT_EQ(result.stderr_left_out(), 50'000'004 - 2 * kExcerptBytes);
 }
 
 TEST(Command, AStopEndsTheWaitForAGrandchild) {
@@ -140,7 +185,13 @@ TEST(Command, AGroupGoesOnAfterAFailureUnlessItIsOrdered) {
   EXPECT_EQ(States(result), "dfdd");
   EXPECT_EQ(result.output(), "a\nc\nd\n");
   bench.execution.set_ordered_units(true);
-  EXPECT_EQ(States(bench.Run()), "dffd");
+  const pb::Result ordered = bench.Run();
+  EXPECT_EQ(States(ordered), "df-d");
+  EXPECT_EQ(ordered.trouble().blocked(0), 2);
+  bench.blockers = {1};
+  const pb::Result behind = bench.Run({2});
+  EXPECT_EQ(behind.outcome(), pb::OUTCOME_RETURNED);
+  EXPECT_EQ(behind.trouble().blocked(0), 2);
 }
 
 TEST(Command, IsolateHalvesBetweenUnits) {
@@ -149,7 +200,7 @@ TEST(Command, IsolateHalvesBetweenUnits) {
   bench.Shell("echo $*; case $* in *b*) exit 1; esac", {"{keys}"});
   bench.Keys({"a", "b", "c", "d", "e"}, {0, 1, 2, 1, 3});
   const pb::Result result = bench.Run();
-  EXPECT_EQ(States(result), "dfdfd");
+  EXPECT_EQ(States(result), "d?d?d");
   EXPECT_EQ(result.output(), "a\nc e\n");
 }
 

@@ -40,19 +40,21 @@ TEST(Coprocess, OneProcessServesEveryPacketAndLeavesAtTheEnd) {
   const std::string pid = std::to_string(Answerer(bench));
   EXPECT_EQ(Ask(bench, "\"é\"").output(),
             pid + R"( {"packet":2,"attempt":1,"keys":["\"é\""],"rows":[{"a":1},2]})" + "\n");
-  EXPECT_EQ(Ask(bench, "reply.update(ok=False, error='no\\nway')").trouble().error(), "no\\nway");
+  EXPECT_EQ(Ask(bench, "reply.update(ok=False, error='no\\nway')").trouble().error(), "no\nway");
   EXPECT_EQ(std::to_string(Answerer(bench)), pid);
   bench.CloseRun();
   EXPECT_TRUE(bench.folder.Has("left"));
 }
 
-TEST(Coprocess, ACrashOrStrayLineFailsOnePacketAndRestartsIt) {
+TEST(Coprocess, ACrashOrStrayLineCostsOneCallAndRestartsIt) {
   Bench bench;
   UseCoprocess(bench);
-  for (const char* fault : {"1/0", "sys.exit(0)", "print('debug')", "reply['packet'] += 1",
-                            "reply['output'] = 5", "del reply['ok']"}) {
+  for (const std::string fault :
+       {"1/0", "sys.exit(0)", "print('debug')", "reply['packet'] += 1", "reply['output'] = 5",
+        "del reply['ok']", "reply['results'] = [{}]"}) {
     const int before = Answerer(bench);
-    EXPECT_EQ(Ask(bench, fault).outcome(), pb::OUTCOME_FAILED) << fault;
+    EXPECT_EQ(Ask(bench, fault).outcome(), fault == "1/0" ? pb::OUTCOME_FAILED : pb::OUTCOME_KILLED)
+        << fault;
     EXPECT_NE(Answerer(bench), before) << fault;
   }
 }
