@@ -205,7 +205,8 @@ void Ledger::CountRetry(PacketIndex index, uint32_t Detail::* retries, bool agai
     ++(detail.*retries);
     return;
   }
-  if (detail.failure_retries + detail.loss_retries == 0) return;
+  // A lost lease may yet give back items that had run before.
+  if (detail.failure_retries + detail.loss_retries == 0 || !LostLeases(index).empty()) return;
   for (uint32_t item = 0; item < Items(index); ++item) {
     const Mark mark = MarkOf(index, item);
     const bool goes_on = (mark & (kWanted | kLeased | kBlocked)) != 0;
