@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ballast VERSION 0.1.0 LANGUAGES C CXX)
+project(ballast VERSION 0.3.0 LANGUAGES C CXX)
 
 option(BALLAST_TESTS "Build the test suite" OFF)
 option(BALLAST_WERROR "Treat compiler warnings as errors" OFF)

@@ -52,6 +52,24 @@ def process_per_key(bench: Bench) -> Iterator[Comparison]:
         yield Comparison(f"{count:,} x true on {slots} slots", "keys/s", figures)
 
 
+def receipts(bench: Bench) -> Iterator[Comparison]:
+    count = bench.size(1_000_000, 1000)
+    keys = bench.write("keys", (f"C-{number}" for number in range(count)))
+
+    def seconds(*options: str) -> float:
+        program = ["printf", r"billed %s\n", "{keys}"]
+        outcome = bench.run([BALLAST, "run", keys, *options, "--", *program])
+        require(outcome.output.count("\n") == count, "not every key was printed once")
+        bench.require_done(count)
+        return outcome.seconds
+
+    tools = {
+        "ballast": lambda: seconds("--done-line", r"^billed (\S+)"),
+        "without receipts": seconds,
+    }
+    yield Comparison(f"{count:,} keys with a done line each", "s", bench.medians(9, tools))
+
+
 def cold_start(bench: Bench) -> Iterator[Comparison]:
     keys = bench.write("keys", ["one"])
 

@@ -32,7 +32,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: broker
-          image: registry.example.com/ballast:0.1.0
+          image: registry.example.com/ballast:0.3.0
           command: [ballast, broker]
           args:
             - --state-dir=/var/lib/ballast/broker

@@ -23,7 +23,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: registry.example.com/ballast:0.1.0
+          image: registry.example.com/ballast:0.3.0
           command: [ballast, worker]
           args:
             - --access=/keys/worker/worker.access

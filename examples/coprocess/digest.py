@@ -7,6 +7,9 @@ import sys
 
 for line in sys.stdin:
     request = json.loads(line)
-    lines = [f"{hashlib.sha256(key.encode()).hexdigest()}  {key}\n" for key in request["keys"]]
-    reply = {"packet": request["packet"], "ok": True, "output": "".join(lines)}
+    results = [
+        {"key": key, "ok": True, "output": f"{hashlib.sha256(key.encode()).hexdigest()}  {key}\n"}
+        for key in request["keys"]
+    ]
+    reply = {"packet": request["packet"], "results": results}
     print(json.dumps(reply), flush=True)

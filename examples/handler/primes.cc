@@ -3,7 +3,6 @@
 #include <ballast/worker.h>
 
 #include <charconv>
-#include <stdexcept>
 
 namespace {
 
@@ -15,13 +14,15 @@ bool IsPrime(uint32_t number) {
 }
 
 void PrintPrimes(ballast::Packet& packet) {
-  for (const std::string_view key : packet.keys) {
+  for (size_t index = 0; index < packet.keys.size(); ++index) {
+    const std::string_view key = packet.keys[index];
     uint32_t number = 0;
     const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), number);
     if (error != std::errc() || end != key.data() + key.size()) {
-      throw std::invalid_argument(std::string(key) + " is not a 32-bit number");
+      packet.Fail(index, std::string(key) + " is not a 32-bit number");
+    } else if (IsPrime(number)) {
+      packet.Write(std::string(key) + "\n");
     }
-    if (IsPrime(number)) packet.Write(std::string(key) + "\n");
   }
 }
 

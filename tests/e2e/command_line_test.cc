@@ -77,6 +77,30 @@ TEST(Manual, TheOptionsPageEqualsTheTables) {
       << "run: build/ballast help --format markdown > docs/options.md";
 }
 
+TEST(Manual, TheFirstExampleBillsEveryoneOnceAndSettlesTheRest) {
+  const Sandbox sandbox;
+  copy(SourceFolder() / "examples/billing", sandbox.path());
+  const std::string readme = ReadFile(SourceFolder() / "README.md");
+  const size_t start = readme.find("ballast run orders.csv");
+  const Exit exit = sandbox.Shell(readme.substr(start, readme.find("```", start) - start));
+  EXPECT_NE(exit.out.find("no such customer PL"), std::string::npos) << exit;
+  const Words invoices = Sorted(Lines(sandbox.Read("invoices.txt")));
+  ASSERT_EQ(invoices.size(), 9) << exit;
+  EXPECT_EQ(invoices.back(), "billed US 400");
+  EXPECT_TRUE(sandbox.Has("run.html"));
+  EXPECT_EQ(Sorted(Lines(sandbox.Run({"run", "billing.toml"}).out)), invoices);
+}
+
+TEST(Manual, TheStoriesOfTheExamplesEndWell) {
+  const Sandbox sandbox;
+  const std::string examples = SourceFolder() / "examples";
+  const Exit migration = sandbox.Shell(examples + "/migration/demo.sh");
+  EXPECT_EQ(Lines(migration.out).back(), "after the correction: 200 accounts, 2020000 cents")
+      << migration;
+  const Exit replication = sandbox.Shell(examples + "/replication/demo.sh");
+  EXPECT_EQ(replication.code, 0) << replication;
+}
+
 TEST(Manual, TheJobFileExampleRunsFromAnotherFolder) {
   const Sandbox sandbox;
   sandbox.Write("jobs/billing.toml", FirstBlock("job-files.md", "toml"));
