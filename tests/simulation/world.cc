@@ -125,7 +125,8 @@ class World {
             return;
           }
           for (const pb::RunOrders& run : message.orders().runs()) {
-            for (const pb::Grant& grant : run.grants()) last_leases_[run.run()] = grant.lease();
+            uint64_t& last = last_leases_[run.run()];
+            for (const pb::Grant& grant : run.grants()) last = std::max(last, grant.lease());
           }
           const uint64_t id = std::stoull(route);
           Transmit(id, [this, id, orders = message.orders()] { OnOrders(id, orders); });
