@@ -63,8 +63,7 @@ std::optional<ReportModel> ReportOfStep(const pb::Step& step, Arguments argument
     if (error.code() != ExitCode::kBadInput) throw;
     return std::nullopt;
   }
-  RunReader reader(stored->client(), stored->run());
-  return ReadReport(reader, CommandFor("resume", stored->run().status().id(), arguments));
+  return ReportOf(*stored, arguments);
 }
 
 void WriteChainJsonReport(const pb::RunStatus& status, const pb::Chain& chain,
@@ -82,6 +81,14 @@ void WriteChainJsonReport(const pb::RunStatus& status, const pb::Chain& chain,
 }
 
 }  // namespace
+
+ReportModel ReportOf(StoredRun& stored, const Arguments& arguments) {
+  RunReader reader(stored.client(), stored.run());
+  const auto command_for = [id = stored.run().status().id(), arguments](std::string_view verb) {
+    return CommandFor(verb, id, arguments);
+  };
+  return ReadReport(reader, arguments.Has("all") ? SIZE_MAX : kFailureGroupsShown, command_for);
+}
 
 pb::Chain StoredChain(Client& client, uint32_t run) {
   pb::Chain chain;

@@ -23,6 +23,9 @@ inline constexpr std::string_view kChainNote = "chain";
 
 void PrintChainStatus(StoredRun& stored, bool json);
 
+// Of a run that is no chain, with as many failure groups as --all says.
+ReportModel ReportOf(StoredRun& stored, const Arguments& arguments);
+
 // The chain, and then the report of each step that has a run.
 enum class ReportForm { kText, kJson, kHtml };
 void WriteChainReport(StoredRun& stored, const Arguments& arguments, ReportForm form,

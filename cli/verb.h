@@ -62,6 +62,8 @@ Verb StatusVerb();
 Verb ReportVerb();
 Verb OutputVerb();
 Verb KeysVerb();
+Verb ResultsVerb();
+Verb LogVerb();
 Verb SettleVerb();
 Verb PauseVerb();
 Verb CancelVerb();

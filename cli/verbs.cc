@@ -19,6 +19,8 @@ const std::vector<Verb>& Verbs() {
       StatusVerb(),
       OutputVerb(),
       KeysVerb(),
+      ResultsVerb(),
+      LogVerb(),
       ReportVerb(),
 
       // Operate.

@@ -1,28 +1,23 @@
 #include "client/commentary.h"
 
-#include "client/run_text.h"
 #include "common/text.h"
 
 namespace ballast {
+namespace {
+
+std::string LossText(const pb::Lost& lost) {
+  return fmt::format("a worker was lost with {}: {}", Counted(lost.leases_size(), "packet"),
+                     lost.again() ? "what is not done will run again"
+                                  : "what it may have been running is in doubt");
+}
+
+}  // namespace
 
 void Commentary::Take(const pb::Page& page) {
   for (const pb::Record& record : page.records()) {
-    if (record.has_lost()) {
-      console_.Say(fmt::format("a worker was lost with {}: {}",
-                               Counted(record.lost().leases_size(), "packet"),
-                               record.lost().again() ? "will run again" : "in doubt"));
-    }
-    for (const pb::Result& result : record.finished().results()) {
-      if (result.outcome() == pb::OUTCOME_CANNOT_START) {
-        unable_workers_[result.worker_name()] = result.trouble().error();
-      }
-      if (!IsAttempt(result.outcome()) || result.superseded()) continue;
-      if (result.outcome() == pb::OUTCOME_DONE) {
-        console_.Pass(result.stderr_kept());
-      } else {
-        console_.Say(TroubleText(result, reader_.PacketAt(PacketIndex{result.index()})));
-      }
-    }
+    if (record.has_lost()) console_.Say(LossText(record.lost()));
+    if (record.has_progress()) OnProgress(record.progress());
+    for (const pb::Result& result : record.finished().results()) OnResult(result);
   }
 }
 
@@ -30,6 +25,96 @@ void Commentary::NameUnableWorkers() {
   for (const auto& [worker, error] : unable_workers_) {
     console_.Say(fmt::format("worker {} was left out: {}", Printable(worker), Printable(error)));
   }
+}
+
+Setback Commentary::SetbackOf(uint32_t index) {
+  const pb::Packet& packet = reader_.PacketAt(PacketIndex{index});
+  ParseStored(packet.payload(), payload_, "plan");
+  return {.packet = packet.number()};
+}
+
+void Commentary::OnProgress(const pb::Progress& progress) {
+  const pb::Findings& findings = progress.findings();
+  if (findings.calls().empty() && findings.errors().empty()) return;
+  Heard& heard = heard_[progress.lease()];
+  Setback common = SetbackOf(progress.index());
+  if (payload_.keys().empty()) return;  // Only its result tells the state of a plain command.
+  common.worker = workers_.NameOf(LeaseId{progress.lease()});
+  // Items fall in doubt as their call ends, so the same record tells of both.
+  const absl::flat_hash_set<uint32_t> in_doubt(progress.in_doubt().begin(),
+                                               progress.in_doubt().end());
+  const auto state_of = [&](uint32_t item) {
+    return in_doubt.contains(item) ? pb::ITEM_IN_DOUBT : pb::ITEM_FAILED;
+  };
+  SayFindings(findings, common, state_of, heard);
+}
+
+void Commentary::OnResult(const pb::Result& result) {
+  Heard heard;
+  if (auto found = heard_.extract(result.lease())) heard = std::move(found.mapped());
+  if (result.outcome() == pb::OUTCOME_CANNOT_START) {
+    unable_workers_[result.worker_name()] = result.trouble().error();
+  }
+  if (!IsAttempt(result.outcome()) || result.superseded()) return;
+  const bool is_setback = IsSetback(result.outcome());
+  if (!is_setback && !result.stderr_kept().empty()) console_.Pass(StderrTail(StderrOf(result)));
+  if (!is_setback && result.findings().calls().empty()) return;
+
+  Setback common = SetbackOf(result.index());
+  common.worker = result.worker_name();
+  common.errors = StderrTail(StderrOf(result));
+  common.again = result.again();
+  const auto state_of = [&](uint32_t item) { return StateAfter(result, item); };
+  bool said = !payload_.keys().empty() && SayFindings(result.findings(), common, state_of, heard);
+  if (is_setback) said |= SayTrouble(result, common, heard);
+  if (!said && result.again()) console_.Say(fmt::format("packet {} will run again", common.packet));
+}
+
+bool Commentary::SayFindings(const pb::Findings& findings, const Setback& common,
+                             const StateOfItem& state_of, Heard& heard) {
+  for (const pb::ItemError& error : findings.errors()) heard.errors[error.item()] = error.error();
+  bool said = false;
+  for (const pb::FailedCall& call : findings.calls()) {
+    Setback setback = common;
+    for (const uint32_t item : call.items()) {
+      auto own = heard.errors.extract(item);
+      // Of a halved call, only an item with an error of its own has its verdict.
+      if (call.halved() && !own) continue;
+      heard.named.insert(item);
+      (state_of(item) == pb::ITEM_IN_DOUBT ? setback.in_doubt : setback.failed).push_back(item);
+      if (own) setback.own_errors.emplace_back(item, std::move(own.mapped()));
+    }
+    if (call.halved() && setback.own_errors.empty()) continue;
+    setback.error = call.error();
+    if (call.has_errors()) setback.errors = StderrTail(Excerpt(call.errors()));
+    console_.Say(SetbackText(setback, payload_));
+    said = true;
+  }
+  return said;
+}
+
+// For the items that no call accounts for, as in formats 1 and 2 or when isolation is cut short.
+bool Commentary::SayTrouble(const pb::Result& result, Setback setback, const Heard& heard) {
+  const auto& unisolated = result.trouble().unisolated();
+  const absl::flat_hash_set<uint32_t> go_on(unisolated.begin(), unisolated.end());
+  uint32_t unstarted = 0;
+  for (uint32_t item = 0; item < uint32_t(std::max(payload_.keys_size(), 1)); ++item) {
+    if (heard.named.contains(item) || go_on.contains(item)) continue;
+    const pb::ItemState state = StateAfter(result, item);
+    if (state == pb::ITEM_FAILED) setback.failed.push_back(item);
+    if (state == pb::ITEM_IN_DOUBT) setback.in_doubt.push_back(item);
+    unstarted += state == pb::ITEM_NOT_STARTED ? 1 : 0;
+  }
+  setback.error = result.trouble().error();
+  if (!setback.failed.empty() || !setback.in_doubt.empty()) {
+    console_.Say(SetbackText(setback, payload_));
+    return true;
+  }
+  if (unstarted == 0 || !heard.named.empty() || !go_on.empty()) return false;
+  console_.Say(fmt::format("packet {} ended between two calls on {}: {}{}", setback.packet,
+                           Printable(setback.worker), Printable(setback.error),
+                           setback.again ? "; will run again" : ""));
+  return true;
 }
 
 }  // namespace ballast

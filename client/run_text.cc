@@ -1,12 +1,8 @@
 #include "client/run_text.h"
 
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
-
 #include <algorithm>
 
-#include "client/run_reader.h"
-#include "common/limits.h"
+#include "common/ledger.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -18,24 +14,10 @@ uint64_t SettledItems(const pb::Counts& counts) {
 
 uint64_t AllItems(const pb::Counts& counts) { return SettledItems(counts) + counts.not_started(); }
 
-std::string TroubledKeys(const pb::Trouble& trouble, const pb::Packet& packet) {
-  pb::Payload payload;
-  ParseStored(packet.payload(), payload, "plan");
-  std::string keys;
-  size_t count = 0;
-  for (int item = 0; item < payload.keys_size(); ++item) {
-    if (size_t(item) < trouble.items().size()) {
-      const char state = trouble.items()[item];
-      if (state == pb::ITEM_DONE || state == pb::ITEM_NOT_STARTED) continue;
-    }
-    if (++count > kKeysShownOfFailure) continue;
-    keys += (count == 1 ? "" : ", ") + Quoted(payload.keys(item));
-  }
-  if (count == 0) return "";
-  if (count > kKeysShownOfFailure) {
-    keys += fmt::format(" and {} more", Thousands(count - kKeysShownOfFailure));
-  }
-  return fmt::format("; {} {}", count == 1 ? "key" : "keys", keys);
+std::string WithSpaces(std::string_view name) {
+  std::string words(name);
+  std::ranges::replace(words, '_', ' ');
+  return words;
 }
 
 }  // namespace
@@ -43,7 +25,8 @@ std::string TroubledKeys(const pb::Trouble& trouble, const pb::Packet& packet) {
 ExitCode ExitCodeOf(const pb::RunStatus& status) {
   const pb::Counts& counts = status.counts();
   if (status.state() == pb::RUN_DONE) return ExitCode::kDone;
-  if (status.state() == pb::RUN_REFUSED && SettledItems(counts) == 0) return ExitCode::kBadInput;
+  const bool nothing_ran = SettledItems(counts) == counts.skipped();
+  if (status.state() == pb::RUN_REFUSED && nothing_ran) return ExitCode::kBadInput;
   const bool finished =
       counts.in_doubt() == 0 && counts.not_started() == 0 && status.packets_waiting() == 0;
   return status.state() == pb::RUN_FAILED || finished ? ExitCode::kFailed : ExitCode::kUnfinished;
@@ -54,11 +37,9 @@ std::string RunLabel(const pb::RunStatus& status) {
   return fmt::format("run {} ({})", status.id(), Printable(status.name()));
 }
 
-std::string StateWords(pb::RunState state) {
-  std::string words(StateName(state));
-  std::ranges::replace(words, '_', ' ');
-  return words;
-}
+std::string StateWords(pb::RunState state) { return WithSpaces(StateName(state)); }
+
+std::string StateWords(pb::ItemState state) { return WithSpaces(StateName(state)); }
 
 std::string CountsText(const pb::Counts& counts) {
   std::string text = Thousands(counts.done()) + " done";
@@ -96,6 +77,9 @@ std::string ProgressLine(const pb::RunStatus& first, const pb::RunStatus& now, d
   if (now.counts().in_doubt() > 0) {
     line += fmt::format("  {} in doubt", Thousands(now.counts().in_doubt()));
   }
+  if (now.counts().skipped() > 0) {
+    line += fmt::format("  {} skipped", Thousands(now.counts().skipped()));
+  }
   if (now.mode() == pb::MODE_PAUSED) return line + "  paused";
   if (now.mode() != pb::MODE_GO) return line + "  stopping";
   if (const double left = forecast - SecondsRun(now); forecast > 0 && left > 0) {
@@ -109,7 +93,9 @@ std::string SummaryLine(const pb::RunStatus& status) {
       fmt::format("{} {}: {} in {}, {}", RunLabel(status), StateWords(status.state()),
                   Counted(AllItems(status.counts()), "item"), Counted(status.packets(), "packet"),
                   HumanSeconds(SecondsRun(status)));
-  if (status.state() != pb::RUN_DONE) line += "; " + CountsText(status.counts());
+  if (status.state() != pb::RUN_DONE || status.counts().skipped() > 0) {
+    line += "; " + CountsText(status.counts());
+  }
   return line;
 }
 
@@ -119,39 +105,33 @@ std::string JsonString(std::string_view bytes) {
   return out;
 }
 
+std::string CountsJson(const pb::Counts& counts) {
+  return fmt::format(
+      R"({{"done": {}, "failed": {}, "in_doubt": {}, "not_started": {}, "skipped": {}}})",
+      counts.done(), counts.failed(), counts.in_doubt(), counts.not_started(), counts.skipped());
+}
+
 std::string StatusJson(const pb::RunStatus& status) {
+  return StatusJson(status, HasTroubledItems(status) ? "null" : "[]");
+}
+
+std::string StatusJson(const pb::RunStatus& status, std::string_view failures) {
   const pb::Counts& counts = status.counts();
   const auto time = [](uint64_t micros) {
     return micros == 0 ? "null" : fmt::format("{:.6f}", double(micros) / 1e6);
   };
   return fmt::format(
       R"({{"run": {}, "name": {}, "state": "{}", "reason": {}, "items": {}, "weight": {}, )"
-      R"("share": {}, "counts": {{"done": {}, "failed": {}, "in_doubt": {}, "not_started": {}}}, )"
+      R"("share": {}, "counts": {}, )"
       R"("packets": {{"total": {}, "done": {}, "running": {}, "waiting": {}}}, "slots": {}, )"
-      R"("overdue_attempts": {}, "start": {}, "end": {}}})",
+      R"("overdue_attempts": {}, "start": {}, "end": {}, "failures": {}}})",
       status.id() == 0 ? "null" : std::to_string(status.id()), JsonString(status.name()),
       StateName(status.state()), JsonString(status.reason()), AllItems(counts), status.weight(),
-      ShareSettled(status), counts.done(), counts.failed(), counts.in_doubt(), counts.not_started(),
-      status.packets(), status.packets_done(), status.packets_running(),
+      ShareSettled(status), CountsJson(counts), status.packets(), status.packets_done(),
+      status.packets_running(),
       status.packets_waiting() + status.packets_held() - status.packets_running(), status.slots(),
       status.overdue_attempts(), time(status.started_us()),
-      time(AtRest(status.state()) ? status.ended_us() : 0));
-}
-
-std::string TroubleText(const pb::Result& result, const pb::Packet& packet) {
-  const char* const ending = result.outcome() == pb::OUTCOME_TIMED_OUT ? "timed out"
-                             : result.outcome() == pb::OUTCOME_KILLED  ? "was stopped"
-                                                                       : "failed";
-  std::string text =
-      fmt::format("packet {} {} on {}: {}{}{}", packet.number(), ending,
-                  Printable(result.worker_name()), Printable(result.trouble().error()),
-                  TroubledKeys(result.trouble(), packet), result.again() ? "; will run again" : "");
-  if (result.stderr_kept().empty()) return text;
-  for (const absl::string_view line :
-       absl::StrSplit(absl::StripSuffix(result.stderr_kept(), "\n"), '\n')) {
-    text.append("\n  | ").append(line.data(), line.size());
-  }
-  return text;
+      time(AtRest(status.state()) ? status.ended_us() : 0), failures);
 }
 
 }  // namespace ballast

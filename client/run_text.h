@@ -1,20 +1,27 @@
 #pragma once
 
-// What a client says about a run and its attempts.
+// What a client says about a run.
 
 #include <string>
 
 #include "common/error.h"
 #include "schemas/log.pb.h"
-#include "schemas/plan.pb.h"
 
 namespace ballast {
+
+inline bool IsTroubled(pb::ItemState state) {
+  return state == pb::ITEM_FAILED || state == pb::ITEM_IN_DOUBT;
+}
+inline bool HasTroubledItems(const pb::RunStatus& status) {
+  return status.counts().failed() > 0 || status.counts().in_doubt() > 0;
+}
 
 // Of a run at rest.
 ExitCode ExitCodeOf(const pb::RunStatus& status);
 
 std::string RunLabel(const pb::RunStatus& status);  // run 7 (billing)
 std::string StateWords(pb::RunState state);         // in doubt
+std::string StateWords(pb::ItemState state);        // not started
 std::string CountsText(const pb::Counts& counts);   // 90 done, 10 failed
 double SecondsRun(const pb::RunStatus& status);
 
@@ -30,11 +37,11 @@ std::string SummaryLine(const pb::RunStatus& status);
 
 std::string JsonString(std::string_view bytes);
 
-// One object on one line, without a line end.
-std::string StatusJson(const pb::RunStatus& status);
+std::string CountsJson(const pb::Counts& counts);
 
-// A line with the packet, worker, cause and keys of an attempt that had trouble, and then the end
-// of its standard error, indented.
-std::string TroubleText(const pb::Result& result, const pb::Packet& packet);
+// One object on one line, without a line end. `failures` is a JSON array, which takes reading the
+// log: see client/failure_groups.h. Without it they are null, unless there are none.
+std::string StatusJson(const pb::RunStatus& status);
+std::string StatusJson(const pb::RunStatus& status, std::string_view failures);
 
 }  // namespace ballast

@@ -26,16 +26,18 @@ bool IsNotable(double seconds, const ReportModel::Timing& timing) {
 void AdviseOnState(const ReportModel& model, Sentences& out) {
   if (!AtRest(model.status.state())) return;
   const pb::Counts& counts = model.status.counts();
-  const std::string& resume = model.resume_command;
+  const std::string resume = model.command_for("resume");
   if (counts.failed() > 0) {
     out.push_back(fmt::format("{} failed. Once the cause is fixed: {} --retry failed",
                               Counted(counts.failed(), "item"), resume));
   }
   if (counts.in_doubt() > 0) {
-    out.push_back(
-        fmt::format("{} may or may not have been done. If a repeat does no harm: "
-                    "{} --retry in-doubt",
-                    Counted(counts.in_doubt(), "item"), resume));
+    out.push_back(fmt::format(
+        "{} may or may not have been done. Look at what happened with `{} --state in-doubt`, "
+        "and record what you find out with `{}`. `{} --retry in-doubt` runs them AGAIN, "
+        "also those that were done.",
+        Counted(counts.in_doubt(), "item"), model.command_for("log"), model.command_for("settle"),
+        resume));
   }
   if (counts.not_started() > 0) {
     out.push_back(fmt::format("{} never started. To go on: {}",

@@ -1,6 +1,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include "client/users_text.h"
 #include "common/text.h"
 #include "report/outline.h"
 #include "report/page/assets.h"
@@ -36,6 +37,15 @@ void WriteHtmlTable(const ReportOutline::Table& table, const ReportSink& sink) {
   sink("</table></div>\n");
 }
 
+void WriteHtmlFailures(const FailureGroups& failures, const ReportSink& sink) {
+  if (!failures.shown.empty()) sink("<h2>Failures</h2>\n");
+  for (const FailureGroup& group : failures.shown) {
+    sink(fmt::format("<p>{}\n<pre class=message>\n{}</pre>\n", HtmlText(GroupHeading(group)),
+                     HtmlText(PrintableLines(group.message))));
+  }
+  if (failures.other_groups > 0) sink(fmt::format("<p>{}\n", OtherGroupsText(failures)));
+}
+
 void WriteDataArray(std::string_view name, const auto& elements, auto spell,
                     const ReportSink& sink) {
   sink(fmt::format("\"{}\":[", name));
@@ -55,8 +65,8 @@ void WriteTimelineData(const ReportModel& model, const ReportSink& sink) {
     return fmt::format("[{},{},{},{}]", it.number, it.items, it.weight, ScriptString(it.label));
   };
   const auto attempt = [&](const ReportModel::Attempt& it) {
-    return fmt::format("[{},{},{},{},{},{},{},{}]", it.start - origin, it.end - it.start, it.packet,
-                       it.worker, it.slot, it.parallel, static_cast<int>(it.ending), it.error);
+    return fmt::format(R"([{},{},{},{},{},{},"{}",{}])", it.start - origin, it.end - it.start,
+                       it.packet, it.worker, it.slot, it.parallel, EndingName(it.ending), it.error);
   };
   sink("<script id=data type=application/json>{");
   WriteDataArray("workers", model.workers, worker, sink);
@@ -84,7 +94,7 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
 
 constexpr std::string_view kTimelineElements = R"(<h2>Timeline</h2>
 <p class=legend><span class=done>done</span> <span class=failed>failed</span>
-<span class=doubt>timed out, killed or lost</span> <span class=running>running</span>
+<span class=doubt>timed out, in doubt or lost</span> <span class=running>running</span>
 <em>Drag across a stretch to zoom in; double-click to see it all.</em>
 <canvas id=timeline role=img aria-label="The attempts in each slot, over time"></canvas>
 <div id=tip hidden></div>
@@ -100,6 +110,7 @@ void WriteHtmlReport(const ReportModel& model, size_t most_rows, const ReportSin
   for (const std::string& sentence : outline.advice) {
     sink(fmt::format("<p class=advice>{}\n", HtmlText(sentence)));
   }
+  WriteHtmlFailures(model.failures, sink);
   if (!model.attempts.empty()) sink(kTimelineElements);
   for (const ReportOutline::Part& part : outline.parts) {
     sink(fmt::format("<h2>{}</h2>\n<p>{}\n", part.title, HtmlText(part.summary)));

@@ -2,6 +2,7 @@
 
 #include <iterator>
 
+#include "client/run_text.h"
 #include "common/text.h"
 #include "report/views.h"
 
@@ -74,12 +75,11 @@ std::string JsonParameters(const ReportModel& model) {
 
 void WriteJsonReport(const ReportModel& model, const ReportSink& sink) {
   const pb::PlanSummary& plan = model.definition.plan();
-  const pb::Counts& counts = model.status.counts();
   sink(fmt::format(R"({{"run": {}, "state": "{}", "rows": {}, "items": {}, "weight": {}, )",
                    model.status.id(), StateName(model.status.state()), plan.rows(), plan.items(),
                    plan.weight()));
-  sink(fmt::format(R"("counts": {{"done": {}, "failed": {}, "in_doubt": {}, "not_started": {}}},)",
-                   counts.done(), counts.failed(), counts.in_doubt(), counts.not_started()));
+  sink(fmt::format("\"counts\": {},\n\"failures\": {},", CountsJson(model.status.counts()),
+                   FailureGroupsJson(model.failures)));
   sink("\n\"packets\": [");
   WriteJsonPackets(model, sink);
   sink("],\n\"groups\": [");

@@ -1,7 +1,6 @@
 #include "report/model.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "client/run_reader.h"
@@ -13,13 +12,21 @@ namespace {
 
 // Clocks that differ by less are taken to agree.
 constexpr int64_t kSkewToleranceMicros = 10'000;
-constexpr int kSignalExitBase = 128;
 constexpr size_t kReportLabelBytes = 60;
 
-int32_t ExitOf(const pb::Result& result) {
-  if (result.outcome() == pb::OUTCOME_DONE) return 0;
-  if (result.trouble().signal() != 0) return kSignalExitBase + result.trouble().signal();
-  return result.trouble().exit_code() != 0 ? result.trouble().exit_code() : 1;
+ReportModel::Ending EndingOf(pb::Outcome outcome) {
+  switch (outcome) {
+    case pb::OUTCOME_DONE:
+      return ReportModel::Ending::kDone;
+    case pb::OUTCOME_YIELDED:
+      return ReportModel::Ending::kYielded;
+    case pb::OUTCOME_FAILED:
+      return ReportModel::Ending::kFailed;
+    case pb::OUTCOME_TIMED_OUT:
+      return ReportModel::Ending::kTimedOut;
+    default:
+      return ReportModel::Ending::kInDoubt;
+  }
 }
 
 uint32_t UnitOfItem(const pb::Payload& payload, int item) {
@@ -58,17 +65,13 @@ void CountParallel(ReportModel& model) {
 
 void SumUpAttempts(ReportModel& model) {
   for (const ReportModel::Attempt& attempt : model.attempts) {
-    const bool done = attempt.ending == ReportModel::Ending::kDone;
     ReportModel::Worker& worker = model.workers[attempt.worker];
     ++worker.attempts;
-    if (!done && attempt.ending != ReportModel::Ending::kRunning) ++worker.setbacks;
+    if (!attempt.EndedWell() && attempt.ending != ReportModel::Ending::kRunning) ++worker.setbacks;
     if (!attempt.HasResult()) continue;
     worker.slots = std::max(worker.slots, attempt.slot);
     worker.busy += attempt.Runtime();
-    if (done) {
-      worker.done_weight += model.packets[attempt.packet].weight;
-      worker.done_seconds += attempt.Runtime();
-    }
+    if (attempt.any_done) worker.done_seconds += attempt.Runtime();
     (attempt.counts ? model.timing.work : model.timing.repeats) += attempt.Runtime();
     if (attempt.counts && attempt.Runtime() > model.timing.longest) {
       model.timing.longest = attempt.Runtime();
@@ -94,18 +97,33 @@ std::vector<ReportModel::Phase> ReportModel::Phases() const {
 }
 
 std::string_view EndingName(ReportModel::Ending ending) {
-  constexpr std::array kNames = {"done", "failed", "timed out", "killed", "lost", "running"};
-  return kNames.at(static_cast<size_t>(ending));
+  switch (ending) {
+    case ReportModel::Ending::kDone:
+      return "done";
+    case ReportModel::Ending::kYielded:
+      return "yielded";
+    case ReportModel::Ending::kFailed:
+      return "failed";
+    case ReportModel::Ending::kTimedOut:
+      return "timed out";
+    case ReportModel::Ending::kInDoubt:
+      return "in doubt";
+    case ReportModel::Ending::kLost:
+      return "lost";
+    case ReportModel::Ending::kRunning:
+      break;
+  }
+  return "running";
 }
 
-ReportBuilder::ReportBuilder(const pb::Run& run) {
+ReportBuilder::ReportBuilder(const pb::Run& run) : history_(run.definition().execution()) {
   model_.status = run.status();
   model_.definition = run.definition();
 }
 
 void ReportBuilder::Add(const pb::Chunk& chunk) {
-  ledger_.Add(chunk);
-  standing_.resize(ledger_.packets());
+  history_.Add(chunk);
+  standing_.resize(history_.ledger().packets());
   pb::Payload payload;
   for (const pb::Packet& packet : chunk.packets()) {
     ParseStored(packet.payload(), payload, "plan");
@@ -146,14 +164,33 @@ void ReportBuilder::AddGroups(const pb::Packet& packet, const pb::Payload& paylo
 void ReportBuilder::Add(const pb::Page& page) {
   now_ = static_cast<int64_t>(page.time_us());
   for (const pb::Record& record : page.records()) {
-    ledger_.Apply(record);
+    history_.Add(record, page.time_us());
     if (record.has_granted()) OnGranted(record.granted());
     for (const pb::Result& result : record.finished().results()) OnResult(result);
     for (const uint64_t lease : record.lost().leases()) {
       leases_[lease - 1].attempt.ending = ReportModel::Ending::kLost;
       leases_[lease - 1].attempt.end = now_;
     }
-    resting_ |= ledger_.State() != pb::RUN_RUNNING;
+    resting_ |= history_.ledger().State() != pb::RUN_RUNNING;
+  }
+}
+
+void ReportBuilder::Review(const pb::Chunk& chunk) {
+  failures_.Add(chunk, history_);
+  for (int at = 0; at < chunk.packets_size(); ++at) {
+    AddDoneWeight(PacketIndex{chunk.first() + at}, chunk.packets(at));
+  }
+}
+
+void ReportBuilder::AddDoneWeight(PacketIndex index, const pb::Packet& packet) {
+  const Ledger& ledger = history_.ledger();
+  pb::Payload payload;
+  if (packet.items() > 1) ParseStored(packet.payload(), payload, "plan");
+  for (uint32_t item = 0; item < packet.items(); ++item) {
+    if (ledger.StateOf(index, item) != pb::ITEM_DONE || ledger.IsSettled(index, item)) continue;
+    done_weights_[history_.Of(index, item).worker] += payload.weights().empty()
+                                                          ? packet.weight() / packet.items()
+                                                          : payload.weights(static_cast<int>(item));
   }
 }
 
@@ -176,9 +213,13 @@ void ReportBuilder::OnResult(const pb::Result& result) {
   const int64_t granted = attempt.start;
   attempt.start = static_cast<int64_t>(result.start_us());
   attempt.end = static_cast<int64_t>(result.start_us() + result.runtime_us());
-  attempt.ending = static_cast<ReportModel::Ending>(result.outcome());
+  attempt.ending = EndingOf(result.outcome());
   attempt.slot = result.slot();
-  attempt.exit = ExitOf(result);
+  attempt.exit = attempt.EndedWell() ? 0 : ExitOf(result.trouble()).value_or(1);
+  attempt.counts = result.outcome() == pb::OUTCOME_YIELDED && !result.superseded();
+  attempt.any_done = !result.superseded() &&
+                     (result.outcome() == pb::OUTCOME_DONE ||
+                      result.trouble().items().find(char{pb::ITEM_DONE}) != std::string::npos);
   if (!result.trouble().error().empty()) {
     attempt.error = static_cast<uint32_t>(model_.errors.size());
     model_.errors.push_back(Printable(result.trouble().error()));
@@ -211,7 +252,7 @@ std::vector<uint32_t> ReportBuilder::SortPackets() {
   });
   model_.packets.resize(published.size());
   for (uint32_t index = 0; index < published.size(); ++index) {
-    published[index].state = ledger_.StateOf(PacketIndex{index});
+    published[index].state = history_.ledger().StateOf(PacketIndex{index});
     model_.packets[places[index]] = std::move(published[index]);
   }
   return places;
@@ -225,11 +266,15 @@ std::vector<uint32_t> ReportBuilder::NameWorkers() {
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   for (const std::string_view name : names) model_.workers.push_back({std::string(name)});
+  const auto place_of = [&](std::string_view name) {
+    return static_cast<uint32_t>(std::ranges::lower_bound(names, name) - names.begin());
+  };
+  for (const auto& [name, weight] : done_weights_) {
+    if (name != nullptr) model_.workers[place_of(*name)].done_weight = weight;
+  }
   std::vector<uint32_t> workers;
   workers.reserve(processes_.size());
-  for (const Process& process : processes_) {
-    workers.push_back(uint32_t(std::ranges::lower_bound(names, process.name) - names.begin()));
-  }
+  for (const Process& process : processes_) workers.push_back(place_of(process.name));
   return workers;
 }
 
@@ -247,7 +292,7 @@ void ReportBuilder::CollectAttempts() {
       attempt.end += skew;
     }
     if (attempt.ending == ReportModel::Ending::kRunning) attempt.end = now_;
-    attempt.counts = standing_[attempt.packet] == at + 1;
+    attempt.counts |= standing_[attempt.packet] == at + 1;
     attempt.packet = places[attempt.packet];
     attempt.worker = workers[attempt.worker];
     ++model_.packets[attempt.packet].attempts;
@@ -273,7 +318,8 @@ void ReportBuilder::MeasureStretches() {
   }
 }
 
-ReportModel ReportBuilder::Finish() && {
+ReportModel ReportBuilder::Finish(size_t most_failure_groups) && {
+  model_.failures = std::move(failures_).Finish(most_failure_groups);
   CollectAttempts();
   MeasureStretches();
   CountParallel(model_);
@@ -282,12 +328,14 @@ ReportModel ReportBuilder::Finish() && {
   return std::move(model_);
 }
 
-ReportModel ReadReport(RunReader& reader, std::string resume_command) {
+ReportModel ReadReport(RunReader& reader, size_t most_failure_groups,
+                       ReportModel::CommandSpeller command_for) {
   ReportBuilder builder(reader.run());
   reader.ForEachChunk([&](const pb::Chunk& chunk) { builder.Add(chunk); });
   reader.ForEachPage(false, [&](const pb::Page& page, std::string_view) { builder.Add(page); });
-  ReportModel model = std::move(builder).Finish();
-  model.resume_command = std::move(resume_command);
+  reader.ForEachChunk([&](const pb::Chunk& chunk) { builder.Review(chunk); });
+  ReportModel model = std::move(builder).Finish(most_failure_groups);
+  model.command_for = std::move(command_for);
   return model;
 }
 

@@ -4,23 +4,24 @@
 // Times are Unix microseconds by the broker's clock; spans are seconds.
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "common/ledger.h"
+#include "client/failure_groups.h"
+#include "client/item_history.h"
 #include "schemas/wire.pb.h"
 
 namespace ballast {
 
-class RunReader;
-
 inline double SecondsOf(int64_t micros) { return static_cast<double>(micros) / 1e6; }
 
 struct ReportModel {
-  // The first four are those of pb::Outcome. The others have no result.
-  enum class Ending : uint8_t { kDone, kFailed, kTimedOut, kKilled, kLost, kRunning };
+  enum class Ending : uint8_t { kDone, kYielded, kFailed, kTimedOut, kInDoubt, kLost, kRunning };
+  // A verb for this run, as the reader of the report has to type it.
+  using CommandSpeller = std::function<std::string(std::string_view verb)>;
 
   struct Attempt {
     int64_t start;  // Without a result: when it was granted.
@@ -34,9 +35,11 @@ struct ReportModel {
     int32_t exit = 0;    // 128 + N after signal N, and 1 for a failure that has no status.
     uint32_t error = 0;  // In `errors`.
     Ending ending = Ending::kRunning;
-    bool counts = false;  // Its result is the one that stands for the packet.
+    bool counts = false;  // Its result stands for the packet, or for the part that it got through.
+    bool any_done = false;
 
-    bool HasResult() const { return ending < Ending::kLost; }
+    bool HasResult() const { return ending != Ending::kLost && ending != Ending::kRunning; }
+    bool EndedWell() const { return ending == Ending::kDone || ending == Ending::kYielded; }
     double Runtime() const { return SecondsOf(end - start); }
   };
 
@@ -65,8 +68,8 @@ struct ReportModel {
     uint32_t attempts = 0;
     uint32_t setbacks = 0;  // Attempts that failed, were killed or were lost.
     double busy = 0;
-    double done_weight = 0;
-    double done_seconds = 0;
+    double done_weight = 0;   // Of the items that it has done.
+    double done_seconds = 0;  // Of its attempts that have done any.
   };
 
   struct Phase {
@@ -103,7 +106,8 @@ struct ReportModel {
   std::vector<std::string> errors = {""};
   std::vector<Stage> stages;  // Empty unless the job has stages.
   Timing timing;
-  std::string resume_command;  // As the reader of the report has to type it.
+  FailureGroups failures;
+  CommandSpeller command_for;
 
   std::span<const Attempt> AttemptsOf(const Packet& packet) const {
     return std::span(attempts).subspan(packet.first_attempt, packet.attempts);
@@ -113,14 +117,15 @@ struct ReportModel {
 
 std::string_view EndingName(ReportModel::Ending ending);
 
-// Takes the chunks in order, then the pages.
+// Takes the chunks in order, then the pages, and then reviews the chunks.
 class ReportBuilder {
  public:
   explicit ReportBuilder(const pb::Run& run);
 
   void Add(const pb::Chunk& chunk);
   void Add(const pb::Page& page);
-  ReportModel Finish() &&;
+  void Review(const pb::Chunk& chunk);
+  ReportModel Finish(size_t most_failure_groups) &&;
 
  private:
   struct Lease {
@@ -141,6 +146,7 @@ class ReportBuilder {
   };
 
   void AddGroups(const pb::Packet& packet, const pb::Payload& payload);
+  void AddDoneWeight(PacketIndex index, const pb::Packet& packet);
   void OnGranted(const pb::Granted& granted);
   void OnResult(const pb::Result& result);
   void AddStageTimes(const pb::StageTimes& times);
@@ -150,7 +156,9 @@ class ReportBuilder {
   void MeasureStretches();
 
   ReportModel model_;
-  Ledger ledger_;
+  ItemHistory history_;
+  FailureGrouper failures_;
+  absl::flat_hash_map<const std::string*, double> done_weights_;  // By the history's worker.
   std::vector<Lease> leases_;
   std::vector<uint64_t> standing_;  // Per packet, the lease whose result counts, or 0.
   std::vector<Process> processes_;
@@ -160,6 +168,7 @@ class ReportBuilder {
   int64_t now_ = 0;
 };
 
-ReportModel ReadReport(RunReader& reader, std::string resume_command);
+ReportModel ReadReport(RunReader& reader, size_t most_failure_groups,
+                       ReportModel::CommandSpeller command_for);
 
 }  // namespace ballast

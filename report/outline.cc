@@ -5,6 +5,7 @@
 #include <ctime>
 #include <numeric>
 
+#include "client/run_text.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "report/advice.h"
@@ -13,12 +14,6 @@ namespace ballast {
 namespace {
 
 using OutlineRow = std::vector<std::string>;
-
-std::string Spaced(std::string_view state) {
-  std::string words(state);
-  std::ranges::replace(words, '_', ' ');
-  return words;
-}
 
 std::string LocalTime(uint64_t unix_micros) {
   const auto seconds = static_cast<time_t>(unix_micros / 1'000'000);
@@ -63,12 +58,11 @@ ReportOutline::Part PacketsPart(const ReportModel& model, size_t most_rows) {
     weights.push_back(packet.weight);
   }
   const auto rank = [](const ReportModel::Packet& packet) {
-    return std::pair(packet.state >= pb::ITEM_FAILED, packet.weight);
+    return std::pair(IsTroubled(packet.state), packet.weight);
   };
   const auto row = [](const ReportModel::Packet& packet) -> OutlineRow {
-    return {std::to_string(packet.number),   Thousands(packet.items),
-            HumanNumber(packet.weight),      Thousands(packet.attempts),
-            Spaced(StateName(packet.state)), packet.label};
+    return {std::to_string(packet.number), Thousands(packet.items),  HumanNumber(packet.weight),
+            Thousands(packet.attempts),    StateWords(packet.state), packet.label};
   };
   return {"Packets",
           fmt::format("{}. Items: {}. Weight: {}.", Counted(model.packets.size(), "packet"),
@@ -83,7 +77,7 @@ ReportOutline::Table AttemptsTable(const ReportModel& model, size_t most_rows) {
   const auto origin = static_cast<int64_t>(model.status.started_us());
   const auto offset = [&](int64_t time) { return fmt::format("{:.3f}", SecondsOf(time - origin)); };
   const auto rank = [](const ReportModel::Attempt& attempt) {
-    return std::pair(attempt.ending != ReportModel::Ending::kDone, attempt.end - attempt.start);
+    return std::pair(!attempt.EndedWell(), attempt.end - attempt.start);
   };
   const auto row = [&](const ReportModel::Attempt& attempt) -> OutlineRow {
     const std::string& error = model.errors[attempt.error];
@@ -194,7 +188,7 @@ std::string EfficiencySentence(const ReportModel& model) {
 std::string TitleOf(const pb::RunStatus& status) {
   std::string title = fmt::format("Run {}", status.id());
   if (!status.name().empty()) title += fmt::format(" ({})", Printable(status.name()));
-  title += ": " + Spaced(StateName(status.state()));
+  title += ": " + StateWords(status.state());
   if (!status.reason().empty()) title += fmt::format(" ({})", Printable(status.reason()));
   return title;
 }
@@ -205,10 +199,11 @@ ReportOutline OutlineOf(const ReportModel& model, size_t most_rows) {
   const pb::Counts& counts = model.status.counts();
   ReportOutline outline{
       .title = TitleOf(model.status),
-      .counts = fmt::format("{}: {} done, {} failed, {} in doubt, {} not started",
-                            Counted(model.definition.plan().items(), "item"),
-                            Thousands(counts.done()), Thousands(counts.failed()),
-                            Thousands(counts.in_doubt()), Thousands(counts.not_started())),
+      .counts =
+          fmt::format("{}: {} done, {} failed, {} in doubt, {} not started, {} skipped",
+                      Counted(model.definition.plan().items(), "item"), Thousands(counts.done()),
+                      Thousands(counts.failed()), Thousands(counts.in_doubt()),
+                      Thousands(counts.not_started()), Thousands(counts.skipped())),
       .efficiency = EfficiencySentence(model),
       .advice = Advise(model)};
   outline.parts.push_back(PacketsPart(model, most_rows));

@@ -43,6 +43,7 @@ void WriteTextTable(const ReportOutline::Table& table, const ReportSink& sink) {
 void WriteTextReport(const ReportModel& model, size_t most_rows, const ReportSink& sink) {
   const ReportOutline outline = OutlineOf(model, most_rows);
   sink(fmt::format("{}\n{}\n", outline.title, outline.counts));
+  if (!model.failures.shown.empty()) sink("\nFailures\n" + FailureGroupsText(model.failures, "  "));
   for (const ReportOutline::Part& part : outline.parts) {
     sink(fmt::format("\n{}\n  {}\n", part.title, part.summary));
     for (const ReportOutline::Table& table : part.tables) WriteTextTable(table, sink);

@@ -1,11 +1,9 @@
 #include <unistd.h>
 
 #include "cli/chain_views.h"
-#include "cli/place.h"
 #include "cli/stored_run.h"
 #include "cli/verb.h"
 #include "client/output_file.h"
-#include "client/run_reader.h"
 #include "common/chain_run.h"
 #include "common/file.h"
 #include "common/limits.h"
@@ -31,10 +29,9 @@ ExitCode ShowReport(const Arguments& arguments) {
   const bool page_to_stdout = arguments.Text("html") == "-";
   if (page_to_stdout && arguments.Has("json")) Fail("--html - cannot go with --json");
   StoredRun stored(arguments, StoredRun::Use::kRead);
-  RunReader reader(stored.client(), stored.run());
   std::optional<ReportModel> model;
   if (!IsChain(stored.run().definition())) {
-    model = ReadReport(reader, CommandFor("resume", stored.run().status().id(), arguments));
+    model = ReportOf(stored, arguments);
   }
   const auto write = [&](ReportForm form, const ReportSink& sink) {
     const size_t usual = form == ReportForm::kHtml ? kHtmlReportRows : kTextReportRows;
@@ -67,7 +64,7 @@ Verb ReportVerb() {
           .summary = "show what a run did, and why it took as long as it did",
           .options = {{"html", "FILE",
                        "write one self-contained page, with a timeline per slot; - is stdout"},
-                      {"all", "", "list every packet, attempt and group, however many there are"},
+                      {"all", "", "list every packet, attempt, group and failure message"},
                       kJsonOption,
                       kAccessOption,
                       kStateDirOption},

@@ -1,13 +1,14 @@
 #include <absl/strings/str_join.h>
 
-#include <ctime>
-
 #include "cli/chain_views.h"
+#include "cli/local_broker.h"
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "cli/text_table.h"
 #include "client/console.h"
+#include "client/failure_groups.h"
 #include "client/run_text.h"
+#include "client/users_text.h"
 #include "common/chain_run.h"
 #include "common/ledger.h"
 #include "common/limits.h"
@@ -17,15 +18,7 @@
 namespace ballast {
 namespace {
 
-std::string StartedText(const pb::RunStatus& status) {
-  const auto seconds = static_cast<std::time_t>(status.started_us() / 1'000'000);
-  std::tm local{};
-  std::string text(sizeof "2000-01-01 00:00:00", '\0');
-  text.resize(std::strftime(text.data(), text.size(), "%F %T", localtime_r(&seconds, &local)));
-  return text;
-}
-
-void PrintOneStatus(const pb::RunStatus& status) {
+void PrintOneStatus(const pb::RunStatus& status, const FailureGroups& failures) {
   const uint32_t running = status.packets_running();
   TextTable table = {
       {"items", CountsText(status.counts())},
@@ -35,7 +28,7 @@ void PrintOneStatus(const pb::RunStatus& status) {
                    Thousands(status.packets_waiting() + status.packets_held() - running))},
       {"weight",
        fmt::format("{}% of {}", int(100 * ShareSettled(status)), HumanNumber(status.weight()))},
-      {"started", StartedText(status)},
+      {"started", ClockText(status.started_us())},
       {"time", HumanSeconds(SecondsRun(status))}};
   if (status.slots() > 0) table.push_back({"slots", Thousands(status.slots())});
   if (!status.reason().empty()) table.push_back({"reason", Printable(status.reason())});
@@ -44,15 +37,28 @@ void PrintOneStatus(const pb::RunStatus& status) {
     table.push_back(
         {"overdue", Counted(status.overdue_attempts(), "attempt") + " older than --wait"});
   }
-  WriteStdout(
-      fmt::format("{}: {}\n{}", RunLabel(status), StateWords(status.state()), TableText(table)));
+  WriteStdout(fmt::format("{}: {}\n{}{}{}", RunLabel(status), StateWords(status.state()),
+                          TableText(table), failures.shown.empty() ? "" : "\n",
+                          FailureGroupsText(failures, "")));
+}
+
+void PrintRunStatus(const Arguments& arguments, StoredRun::Use use) {
+  const bool json = arguments.Has("json");
+  StoredRun stored(arguments, use);
+  if (IsChain(stored.run().definition())) return PrintChainStatus(stored, json);
+  const pb::RunStatus& status = stored.run().status();
+  if (json)
+    return WriteStdout(StatusJsonWithFailures(stored.client(), stored.run(), status) + "\n");
+  RunReader reader(stored.client(), stored.run());
+  PrintOneStatus(status, ReadFailureGroups(reader));
 }
 
 void PrintOverview(const pb::Overview& overview, bool fleet) {
   TextTable runs = {{"RUN", "NAME", "STATE", "STARTED", "TIME", "ITEMS"}};
   for (const pb::RunStatus& run : overview.runs()) {
     runs.push_back({std::to_string(run.id()), run.name().empty() ? "-" : Printable(run.name()),
-                    StateWords(run.state()), StartedText(run), HumanSeconds(SecondsRun(run)),
+                    StateWords(run.state()), ClockText(run.started_us()),
+                    HumanSeconds(SecondsRun(run)),
                     CountsText(run.counts()) +
                         (run.reason().empty() ? "" : " (" + Printable(run.reason()) + ")")});
   }
@@ -105,15 +111,11 @@ pb::Overview FleetOverview(const Access& fleet, uint32_t limit) {
 }
 
 ExitCode ShowStatus(const Arguments& arguments) {
-  const bool json = arguments.Has("json");
   if (!arguments.operand.empty()) {
-    StoredRun stored(arguments, StoredRun::Use::kStatus);
-    if (IsChain(stored.run().definition())) {
-      PrintChainStatus(stored, json);
-    } else if (json) {
-      WriteStdout(StatusJson(stored.run().status()) + "\n");
-    } else {
-      PrintOneStatus(stored.run().status());
+    try {
+      PrintRunStatus(arguments, StoredRun::Use::kStatus);
+    } catch (const LocalBroker::OwnerGone&) {
+      PrintRunStatus(arguments, StoredRun::Use::kRead);
     }
     return ExitCode::kDone;
   }
@@ -121,7 +123,7 @@ ExitCode ShowStatus(const Arguments& arguments) {
   const std::optional<Access> fleet = FleetAccess(arguments);
   const pb::Overview overview = fleet ? FleetOverview(*fleet, limit)
                                       : LocalOverview(LocalState(StateFolder(arguments)), limit);
-  if (json) {
+  if (arguments.Has("json")) {
     PrintOverviewJson(overview);
   } else {
     PrintOverview(overview, fleet.has_value());

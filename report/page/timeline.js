@@ -2,8 +2,12 @@
 // microseconds into the run. Users' text reaches the page only by fillText and textContent.
 "use strict";
 
-const ENDINGS = ["done", "failed", "timed out", "killed", "lost", "running"];
-const COLOURS = ["done", "failed", "doubt", "doubt", "doubt", "running"];
+// The colour of each ending.
+const COLOURS = {
+  done: "done", yielded: "done", failed: "failed",
+  "timed out": "doubt", "in doubt": "doubt", lost: "doubt", running: "running",
+};
+const endedWell = (bar) => COLOURS[bar.ending] === "done";
 const LEFT = 170, CURVE = 54, AXIS = 22, TOP = CURVE + AXIS, LINE = 13;
 
 const data = JSON.parse(document.getElementById("data").textContent);
@@ -103,7 +107,7 @@ function drawLane(lane, y, palette) {
   for (const troubled of [false, true]) {
     let drawn = 0;
     lane.bars.forEach((bar, place) => {
-      if ((bar.ending !== 0) !== troubled || bar.end < view.from || bar.start > view.to) return;
+      if (endedWell(bar) === troubled || bar.end < view.from || bar.start > view.to) return;
       const left = Math.floor(inPlot(xOf(bar.start)));
       const right = Math.max(Math.floor(inPlot(xOf(bar.end))), left + (troubled ? 3 : 1));
       if (right <= drawn) return;
@@ -116,7 +120,9 @@ function drawLane(lane, y, palette) {
 }
 
 function drawLanes() {
-  const palette = { endings: COLOURS.map(colour), light: colour("other-done"), ink: colour("ink") };
+  const endings = Object.fromEntries(
+    Object.entries(COLOURS).map(([ending, name]) => [ending, colour(name)]));
+  const palette = { endings, light: colour("other-done"), ink: colour("ink") };
   let labelled = -Infinity;
   lanes.forEach((lane, place) => {
     const y = TOP + place * laneHeight;
@@ -158,7 +164,7 @@ function attemptAt(x, y) {
     const [early, late] = [timeAt(x - pixels), timeAt(x + pixels)];
     return lane.bars.filter((bar) => bar.start <= late && bar.end >= early);
   };
-  return within(3).find((bar) => bar.ending !== 0) ?? within(0)[0] ?? within(1)[0];
+  return within(3).find((bar) => !endedWell(bar)) ?? within(0)[0] ?? within(1)[0];
 }
 
 function describe(attempt) {
@@ -169,7 +175,7 @@ function describe(attempt) {
     ? `started at ${spell(attempt.start)}, ran ${spell(runtime, runtime < 1e4 ? 6 : 3)}`
     : `granted at ${spell(attempt.start)}`;
   return [
-    `packet ${number}: ${ENDINGS[attempt.ending]}`,
+    `packet ${number}: ${attempt.ending}`,
     data.errors[attempt.error],
     label,
     `items ${items}, weight ${weight}`,

@@ -1,0 +1,38 @@
+#include "cli/log_choice.h"
+
+#include <algorithm>
+
+#include "cli/item_choice.h"
+
+namespace ballast {
+
+LogChoice::LogChoice(const Arguments& arguments, WatchedRun& run, const Ledger& ledger)
+    : live_(ledger), states_(ItemChoice(arguments).states()) {
+  Arguments stateless = arguments;
+  stateless.options.erase("state");
+  if (ItemChoice names(stateless); !names.is_everything()) {
+    named_.emplace();
+    const auto name = [&](const ItemChoice::Chosen& chosen) {
+      (*named_)[chosen.index] = chosen.items;
+    };
+    run.Read([&](RunReader& reader) { names.ForEachPacket(reader, ledger, name); });
+  }
+  if (!states_.empty()) found_ = run.Read([](RunReader& reader) { return reader.ReadLedger(); });
+}
+
+bool LogChoice::IsNamed(PacketIndex index, uint32_t item) const {
+  if (!named_) return true;
+  const auto items = named_->find(index);
+  return items != named_->end() && std::ranges::binary_search(items->second, item);
+}
+
+bool LogChoice::Has(PacketIndex index, uint32_t item) const {
+  if (!IsNamed(index, item)) return false;
+  if (states_.empty()) return true;
+  const Ledger& ledger = found_ ? *found_ : live_;
+  const pb::ItemState state = ledger.StateOf(index, item);
+  return states_.contains(state) &&
+         !(state == pb::ITEM_NOT_STARTED && ledger.IsRunning(index, item));
+}
+
+}  // namespace ballast

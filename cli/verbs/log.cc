@@ -1,0 +1,98 @@
+#include "cli/chain_views.h"
+#include "cli/item_choice.h"
+#include "cli/log_teller.h"
+#include "client/console.h"
+#include "client/run_text.h"
+
+namespace ballast {
+namespace {
+
+constexpr std::chrono::milliseconds kWatchEvery{200};
+
+pb::Reply ReadLogAfter(WatchedRun& run, uint64_t pages, std::chrono::milliseconds wait) {
+  pb::Request request;
+  pb::ReadLog& read = *request.mutable_read_log();
+  read.set_run(run.run().status().id());
+  read.set_after(pages);
+  read.set_wait_ms(static_cast<uint32_t>(wait.count()));
+  return run.Call(request);
+}
+
+// The pages that the run was found with.
+void TellPast(WatchedRun& run, LogTeller& teller) {
+  const uint64_t pages = run.run().status().pages();
+  for (uint64_t seen = 0; seen < pages;) {
+    const pb::Reply reply = ReadLogAfter(run, seen, {});
+    if (reply.feed().pages().empty()) {
+      throw Error("the run's stored log ends early", ExitCode::kUnfinished);
+    }
+    ForEachPageOf(reply.feed(), [&](const pb::Page& page, std::string_view) {
+      if (seen++ < pages) teller.Take(page);
+    });
+  }
+  teller.TellRunning();
+}
+
+void TellUntilRest(WatchedRun& run, LogTeller& teller, StdoutBuffer& out) {
+  pb::Request watch;
+  watch.mutable_watch()->set_run(run.run().status().id());
+  std::vector<pb::Glimpse> glimpses;  // Of leases whose grants are yet to be read.
+  Instant watched_at;
+  for (uint64_t pages = run.run().status().pages();;) {
+    if (Clock::now() - watched_at >= kWatchEvery) {
+      watched_at = Clock::now();
+      const pb::Reply reply = run.Call(watch);
+      watch.mutable_watch()->set_after(reply.next_glimpse());
+      glimpses.insert(glimpses.end(), reply.glimpses().begin(), reply.glimpses().end());
+    }
+    std::vector<pb::Glimpse> early;
+    for (pb::Glimpse& glimpse : glimpses) {
+      if (!teller.Take(glimpse)) early.push_back(std::move(glimpse));
+    }
+    glimpses = std::move(early);
+    out.Flush();
+    const pb::Reply reply = ReadLogAfter(run, pages, kWatchEvery);
+    const bool is_last = AtRest(reply.feed().status().state()) || !run.is_served();
+    ForEachPageOf(reply.feed(), [&](const pb::Page& page, std::string_view) { teller.Take(page); });
+    pages = reply.feed().next();
+    if (is_last && pages >= reply.feed().status().pages()) return;
+  }
+}
+
+ExitCode PrintLog(const Arguments& arguments) {
+  const bool is_everything = ItemChoice(arguments).is_everything();
+  const bool follow = arguments.Has("follow");
+  WatchedRun run(arguments, follow ? StoredRun::Use::kStatus : StoredRun::Use::kRead);
+  RefuseChain(run.stored(), "log", arguments);
+  StdoutBuffer out;
+  const std::unique_ptr<LogView> view = arguments.Has("json") ? MakeJsonLog(out) : MakeTextLog(out);
+  LogTeller teller(arguments, run, *view);
+  TellPast(run, teller);
+  if (follow) TellUntilRest(run, teller, out);
+  view->Close();
+  out.Flush();
+  if (teller.entries() == 0 && !arguments.Has("json")) {
+    Console().Say(fmt::format("{} has had no attempt{}", RunLabel(run.run().status()),
+                              is_everything ? "" : " with such an item"));
+  }
+  return ExitCode::kDone;
+}
+
+}  // namespace
+
+Verb LogVerb() {
+  return {.name = "log",
+          .operand = "[RUN]",
+          .summary = "show each attempt: its worker, times, exit, errors and stderr",
+          .options = {{"key", "KEY", "only the attempts and calls that had this key", 0, true},
+                      kStateOption,
+                      kPacketOption,
+                      {"follow", "",
+                       "go on until the run is at rest, and show attempts as they write", 'f'},
+                      kJsonOption,
+                      kAccessOption,
+                      kStateDirOption},
+          .run = PrintLog};
+}
+
+}  // namespace ballast

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/local_broker.h"
+#include "cli/stored_run.h"
+#include "client/run_reader.h"
+
+namespace ballast {
+
+// A stored run that can still be read when the process that was answering for it has ended.
+class WatchedRun {
+ public:
+  WatchedRun(Arguments arguments, StoredRun::Use use);
+
+  // As it was first found.
+  const pb::Run& run() const { return run_; }
+  StoredRun& stored() { return *stored_; }
+  // Whether its log can still grow.
+  bool is_served() { return stored_->local_broker() == nullptr || stored_->owned_elsewhere(); }
+
+  // `read` takes a RunReader, and is called anew if that process ends meanwhile.
+  decltype(auto) Read(const auto& read) {
+    for (;;) {
+      try {
+        return read(*reader_);
+      } catch (const LocalBroker::OwnerGone&) {
+        Open();
+      }
+    }
+  }
+  pb::Reply Call(const pb::Request& request);
+
+ private:
+  void Open();
+
+  Arguments arguments_;
+  const StoredRun::Use use_;
+  std::optional<StoredRun> stored_;
+  std::optional<RunReader> reader_;
+  pb::Run run_;
+};
+
+}  // namespace ballast
