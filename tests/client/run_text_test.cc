@@ -1,8 +1,9 @@
 #include "client/run_text.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "client/client.h"
+#include "client/setback_text.h"
 
 namespace ballast {
 namespace {
@@ -47,21 +48,34 @@ TEST(ProgressLine, GoesByPacketsWhereNothingHasWeight) {
   EXPECT_EQ(ProgressLine(status, status, 1), "50%  50/100 items  0/s  0 running  0 failed  ETA ?");
 }
 
-TEST(TroubleText, NamesOnlyTheKeysThatFailed) {
+TEST(RunText, SkippedItemsAreCountedButDidNotRun) {
+  pb::RunStatus status = HundredItems(pb::RUN_REFUSED, 0, 0, 0);
+  status.mutable_counts()->set_skipped(3);
+  EXPECT_EQ(ExitCodeOf(status), ExitCode::kBadInput);
+  EXPECT_THAT(ProgressLine(status, status, 1), testing::HasSubstr("3 skipped"));
+  status.set_state(pb::RUN_DONE);
+  EXPECT_THAT(SummaryLine(status), testing::HasSubstr("3 skipped"));
+}
+
+TEST(SetbackText, TellsFailedKeysFromThoseInDoubt) {
   pb::Payload payload;
   for (const char* key : {"fine", "bad\x1b", "later"}) payload.add_keys(key);
-  pb::Packet packet;
-  packet.set_number(7);
-  packet.set_payload(payload.SerializeAsString());
-  pb::Result result;
-  result.set_outcome(pb::OUTCOME_FAILED);
-  result.set_worker_name("w");
-  result.set_stderr_kept("one\ntwo\n");
-  result.mutable_trouble()->set_error("exit status 3");
-  result.mutable_trouble()->set_items(
-      std::string{pb::ITEM_DONE, pb::ITEM_FAILED, pb::ITEM_NOT_STARTED});
-  EXPECT_EQ(TroubleText(result, packet),
-            "packet 7 failed on w: exit status 3; key \"bad\\x1b\"\n  | one\n  | two");
+  const Setback setback{.packet = 7,
+                        .worker = "w",
+                        .error = "exit status 3",
+                        .failed = {1},
+                        .in_doubt = {2},
+                        .own_errors = {{1, "no\nnever"}},
+                        .errors = "one\ntwo\n"};
+  EXPECT_EQ(SetbackText(setback, payload),
+            "packet 7 failed on w: exit status 3; key \"bad\\x1b\"; in doubt: key \"later\"\n"
+            "  \"bad\\x1b\": no\n    never\n  | one\n  | two");
+}
+
+TEST(StderrTail, LeavesThatOfAnOldJournalAsItIs) {
+  const std::string tail = StderrTail(Excerpt(std::string(5096, 'x'), 0));
+  EXPECT_EQ(tail, "[1,000 earlier bytes of stderr left out]\n" + std::string(4096, 'x'));
+  EXPECT_EQ(StderrTail(Excerpt(tail, 0)), tail);
 }
 
 TEST(ParseRunId, TakesOnlyPlainPositiveNumbers) {

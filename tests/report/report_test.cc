@@ -69,8 +69,9 @@ class Story {
     ReportBuilder builder(run);
     builder.Add(chunk);
     for (const pb::Page& page : pages_) builder.Add(page);
-    ReportModel model = std::move(builder).Finish();
-    model.resume_command = "ballast resume 7";
+    builder.Review(chunk);
+    ReportModel model = std::move(builder).Finish(kFailureGroupsShown);
+    model.command_for = [](std::string_view verb) { return fmt::format("ballast {} 7", verb); };
     return model;
   }
 
@@ -113,7 +114,8 @@ TEST(Report, JsonHasTheDocumentedFields) {
   story.Run(0, 1, 2.5);
   EXPECT_EQ(story.Json(), nlohmann::json::parse(R"({
     "run": 7, "state": "done", "rows": 3, "items": 2, "weight": 2.5,
-    "counts": {"done": 2, "failed": 0, "in_doubt": 0, "not_started": 0},
+    "counts": {"done": 2, "failed": 0, "in_doubt": 0, "not_started": 0, "skipped": 0},
+    "failures": [],
     "packets": [{"number": 1, "items": 2, "weight": 2.5, "state": "done", "attempts": [
       {"worker": "a", "start": 1700000001, "end": 1700000002.5, "parallel": 1, "exit": 0,
        "slot": 1}]}],
@@ -143,6 +145,38 @@ TEST(Report, OnlySuccessHasExitZero) {
   EXPECT_EQ(model.attempts[1].exit, 137);
 }
 
+TEST(Report, YieldedAttemptIsWorkAndHasTheWeightOfItsItems) {
+  pb::Payload payload;
+  for (const double weight : {1, 10, 100}) payload.add_weights(weight);
+  Story story;
+  story.Packet({"x", "y", "z"}, 111, payload);
+  story.Run(0, 0, 1, "a", pb::OUTCOME_YIELDED)
+      .mutable_trouble()
+      ->set_items(std::string{pb::ITEM_DONE, pb::ITEM_NOT_STARTED, pb::ITEM_NOT_STARTED});
+  story.Run(0, 1, 2, "b", pb::OUTCOME_FAILED)
+      .mutable_trouble()
+      ->set_items(std::string{pb::ITEM_NOT_STARTED, pb::ITEM_DONE, pb::ITEM_FAILED});
+  const ReportModel model = story.Model();
+  EXPECT_EQ(EndingName(model.attempts[0].ending), "yielded");
+  EXPECT_EQ(model.attempts[0].exit, 0);
+  EXPECT_EQ(model.timing.repeats, 0);
+  EXPECT_EQ(model.workers[0].setbacks, 0);
+  EXPECT_EQ(model.workers[0].done_weight, 1);
+  EXPECT_EQ(model.workers[1].done_weight, 10);
+}
+
+TEST(Report, SkippedPacketIsNotInTrouble) {
+  Story story;
+  story.Packet({"light"}, 1);
+  story.Packet({"heavy"}, 2);
+  pb::Settlement& settlement = *story.At(0).mutable_settlement();
+  settlement.set_state(pb::ITEM_SKIPPED);
+  settlement.add_packets()->set_index(0);
+  const std::string text = story.View(WriteTextReport, 1);
+  EXPECT_TRUE(absl::StrContains(text, "1 skipped")) << text;
+  EXPECT_TRUE(absl::StrContains(text, "\"heavy\"")) << text;
+}
+
 TEST(Report, WhatNeverStartedIsNoAttempt) {
   Story story(1);
   story.Run(0, 0, 0, "a", pb::OUTCOME_RETURNED);
@@ -161,7 +195,8 @@ TEST(Report, LostAttemptHasNoEndUntilItsResultTurnsUp) {
   EXPECT_EQ(lost["state"], "in_doubt");
   EXPECT_TRUE(lost["attempts"][0]["end"].is_null());
   EXPECT_TRUE(lost["attempts"][0]["exit"].is_null());
-  EXPECT_TRUE(story.Says("ballast resume 7 --retry in-doubt"));
+  EXPECT_TRUE(
+      story.Says("`ballast settle 7`. `ballast resume 7 --retry in-doubt` runs them AGAIN"));
 
   story.Finish(lease, 1, 40);
   EXPECT_EQ(story.Json()["packets"][0]["attempts"][0]["end"], 1700000040);
