@@ -7,6 +7,7 @@
 #include "cli/learning.h"
 #include "cli/place.h"
 #include "cli/site.h"
+#include "client/failure_groups.h"
 #include "client/run_text.h"
 #include "common/ledger.h"
 #include "common/streams.h"
@@ -126,7 +127,7 @@ ExitCode Attendant::Conclude(Client& client, const pb::Run& run, const FollowEnd
   ExitCode code = end.output_failed ? ExitCode::kUnfinished : ExitCodeOf(status);
   if (code != ExitCode::kDone) code = interrupts_.exit_code().value_or(code);
   if (arguments_.Has("json")) {
-    console_.Pass(StatusJson(status));
+    console_.Pass(StatusJsonWithFailures(client, run));
     return code;
   }
   if (code != ExitCode::kDone && !status.reason().empty()) console_.Say(Printable(status.reason()));

@@ -142,10 +142,9 @@ std::string FailureGroupsJson(const FailureGroups& groups) {
   return "[" + absl::StrJoin(groups.shown, ", ", group) + "]";
 }
 
-std::string StatusJsonWithFailures(Client& client, pb::Run run, const pb::RunStatus& status) {
-  *run.mutable_status() = status;
-  RunReader reader(client, std::move(run));
-  return StatusJson(status, FailureGroupsJson(ReadFailureGroups(reader)));
+std::string StatusJsonWithFailures(Client& client, const pb::Run& run) {
+  RunReader reader(client, run);
+  return StatusJson(run.status(), FailureGroupsJson(ReadFailureGroups(reader)));
 }
 
 }  // namespace ballast

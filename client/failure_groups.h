@@ -55,7 +55,7 @@ std::string OtherGroupsText(const FailureGroups& groups);
 std::string FailureGroupsText(const FailureGroups& groups, std::string_view indent);
 std::string FailureGroupsJson(const FailureGroups& groups);
 
-// What `status RUN --json` prints, without a line end. `status` may be later than the run's own.
-std::string StatusJsonWithFailures(Client& client, pb::Run run, const pb::RunStatus& status);
+// What `status RUN --json` prints, without a line end.
+std::string StatusJsonWithFailures(Client& client, const pb::Run& run);
 
 }  // namespace ballast

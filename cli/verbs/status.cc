@@ -46,11 +46,9 @@ void PrintRunStatus(const Arguments& arguments, StoredRun::Use use) {
   const bool json = arguments.Has("json");
   StoredRun stored(arguments, use);
   if (IsChain(stored.run().definition())) return PrintChainStatus(stored, json);
-  const pb::RunStatus& status = stored.run().status();
-  if (json)
-    return WriteStdout(StatusJsonWithFailures(stored.client(), stored.run(), status) + "\n");
+  if (json) return WriteStdout(StatusJsonWithFailures(stored.client(), stored.run()) + "\n");
   RunReader reader(stored.client(), stored.run());
-  PrintOneStatus(status, ReadFailureGroups(reader));
+  PrintOneStatus(stored.run().status(), ReadFailureGroups(reader));
 }
 
 void PrintOverview(const pb::Overview& overview, bool fleet) {
