@@ -104,7 +104,9 @@ std::optional<OpenPasses::Standing> OpenPasses::TrySettle(uint32_t run, Skipped 
 
 std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run run,
                                                          const RunFolder* folder, Skipped skipped) {
-  if (run.status().packets_waiting() > 0) {
+  PassMarker marker(outbox_, attendant_.console(), run);
+  if (run.status().packets_waiting() > 0) marker.CatchUp(client);
+  if (run.status().packets_waiting() > 0 && !marker.ledger().WaitsAheadOfATroubledKey()) {
     pb::Changed withdraw;
     withdraw.set_withdraw(true);
     run = client.Change(run.status().id(), withdraw);
@@ -115,7 +117,6 @@ std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run
     Follow(client, attendant_.console(), run,
            {.drop_output = folder != nullptr, .progress = false});
   }
-  PassMarker marker(outbox_, attendant_.console(), run);
   if (skipped == Skipped::kGone) marker.ForgetSkipped();
   marker.CatchUp(client);
   const pb::RunStatus& status = marker.status();
@@ -124,7 +125,9 @@ std::optional<OpenPasses::Standing> OpenPasses::TakeOver(Client& client, pb::Run
     folder->WriteCard(status);
   }
   // A `resume` or a late result may have come between.
-  if (!AtRest(status.state()) || status.packets_waiting() > 0) return std::nullopt;
+  if (!AtRest(status.state())) return std::nullopt;
+  if (status.packets_waiting() > 0 && !marker.ledger().WaitsAheadOfATroubledKey())
+    return std::nullopt;
   *run.mutable_status() = status;
   Advise(run);
   return Standing{status.pages(), marker.ledger().HeldBack(job_.selection()),

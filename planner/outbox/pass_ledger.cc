@@ -3,6 +3,17 @@
 #include "common/error.h"
 
 namespace ballast {
+namespace {
+
+uint32_t UnitInPass(const pb::Payload& payload, uint32_t item) {
+  return payload.units().empty() ? item : payload.units(int(item));
+}
+
+bool IsTroubled(pb::ItemState state) {
+  return state == pb::ITEM_FAILED || state == pb::ITEM_IN_DOUBT;
+}
+
+}  // namespace
 
 void PassLedger::Add(const pb::Chunk& chunk) {
   ledger_.Add(chunk);
@@ -46,24 +57,47 @@ void PassLedger::TakeDone(PacketIndex index, std::vector<std::string>& done) {
   if (ledger_.StateOf(index) == pb::ITEM_DONE) pb::Payload().Swap(&payload);
 }
 
+std::vector<bool> PassLedger::WaitingItems(PacketIndex index) const {
+  const std::vector<uint32_t> wanted = ledger_.WantedItems(index);
+  std::vector<bool> waiting(ledger_.Items(index), wanted.empty() && ledger_.IsWaiting(index));
+  for (const uint32_t item : wanted) waiting[item] = true;
+  return waiting;
+}
+
+bool PassLedger::WaitsAheadOfATroubledKey() const {
+  for (uint32_t at = 0; at < payloads_.size(); ++at) {
+    const PacketIndex index{at};
+    if (!ledger_.IsWaiting(index)) continue;
+    const std::vector<bool> waiting = WaitingItems(index);
+    absl::flat_hash_set<uint32_t> waiting_units;
+    for (uint32_t item = 0; item < waiting.size(); ++item) {
+      const uint32_t unit = UnitInPass(payloads_[at], item);
+      if (waiting[item]) {
+        waiting_units.insert(unit);
+      } else if (IsTroubled(ledger_.StateOf(index, item)) && waiting_units.contains(unit)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 Hold PassLedger::HeldBack(const pb::Selection& selection) const {
   Hold hold;
   for (uint32_t index = 0; index < payloads_.size(); ++index) {
     const pb::Payload& payload = payloads_[index];
-    const auto unit_of = [&](int item) {
-      return payload.units().empty() ? uint32_t(item) : payload.units(item);
-    };
+    const std::vector<bool> waiting = WaitingItems(PacketIndex{index});
     absl::flat_hash_set<uint32_t> units;
     for (int row = 0; row < payload.ids_size(); ++row) {
       const uint32_t item = payload.row_items(row);
       const pb::ItemState state = ledger_.StateOf(PacketIndex{index}, item);
       if (state == pb::ITEM_SKIPPED) hold.skipped_ids.insert(payload.ids(row));
-      if (state != pb::ITEM_FAILED && state != pb::ITEM_IN_DOUBT) continue;
+      if (!IsTroubled(state) && !waiting[item]) continue;
       hold.ids.insert(payload.ids(row));
-      units.insert(unit_of(int(item)));
+      units.insert(UnitInPass(payload, item));
     }
     for (int item = 0; item < payload.keys_size(); ++item) {
-      if (units.contains(unit_of(item))) hold.keys.insert(payload.keys(item));
+      if (units.contains(UnitInPass(payload, item))) hold.keys.insert(payload.keys(item));
     }
     for (const pb::Group& group : payload.groups()) {
       if (!units.contains(group.unit())) continue;

@@ -19,12 +19,17 @@ class PassLedger {
   // Returns the ids that this page made done. No id is returned twice.
   std::vector<std::string> Apply(const pb::Page& page);
 
-  // Of a pass in which nothing waits or runs. `selection` tells what the name of a unit is.
+  // Whether a key waits while a later one of its unit has failed or is in doubt, as when a call's
+  // keys are settled one by one. If it were left to another pass, a retry could overtake it.
+  bool WaitsAheadOfATroubledKey() const;
+
+  // Of a pass in which nothing runs. `selection` tells what the name of a unit is.
   Hold HeldBack(const pb::Selection& selection) const;
 
   const Ledger& ledger() const { return ledger_; }
 
  private:
+  std::vector<bool> WaitingItems(PacketIndex index) const;
   void TakeDone(PacketIndex index, std::vector<std::string>& done);
 
   Ledger ledger_;

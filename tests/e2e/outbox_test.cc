@@ -425,6 +425,21 @@ TEST_P(SettledOutbox, ARowThatALaterPassHasTakenOverCannotBeSettled) {
   EXPECT_EQ(Unmarked(), Words());
 }
 
+TEST_P(SettledOutbox, ARetryDoesNotOvertakeAKeyThatWasSettledAsNotStarted) {
+  Add({"a1", "a2"});
+  box.Script("bulk", R"(for key; do ./send "$key" || exit; done)");
+  const Words pass = PassOver("sqlite:shop.db") + Words{"--", "./bulk", "{keys}"};
+  box.Write("bad-a1", "");
+  EXPECT_EQ(box.Run(pass).code, 3);
+  Remove("bad-a1");
+  EXPECT_EQ(Settle("not-started", "a1").code, 0);
+  Add({"b"});
+  EXPECT_EQ(box.Run(pass).code, 0);
+  EXPECT_EQ(box.Run({"resume", "1", "--retry", "in-doubt"}).code, 0);
+  EXPECT_EQ(box.Read("sent"), "b\na1\na2\n");
+  EXPECT_EQ(Unmarked(), Words());
+}
+
 TEST_P(SettledOutbox, ALongGroupKeepsItsOrderThroughALostWorker) {
   Words keys;
   for (int number = 100; number < 160; ++number) keys.push_back(fmt::format("a{}", number));
