@@ -309,7 +309,7 @@ TEST_F(PlannerService, PruneRaisesTheEventOfARunThatCouldNot) {
   box.Write("one", "mail\n");
   box.Write("mail.toml", "on-event = 'made'\nsource = 'one'\ncommand = './note {}'");
   create_directories(box.path() / "state/events.lock");
-  EXPECT_EQ(box.Run({"run", "one", "--event", "made", "--", "true"}).code, 3);
+  EXPECT_EQ(box.Run({"run", "one", "--event", "made", "--", "true", "{}"}).code, 3);
   remove(box.path() / "state/events.lock");
   EXPECT_EQ(box.Run({"prune", "1"}).code, 0);
   Process planner = box.Start({"planner", "."});
