@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/calls.h"
-#include "common/command_template.h"
 
 namespace ballast {
 
@@ -47,11 +46,7 @@ LiveRun::LiveRun(RunId run_id, pb::RunDefinition run_definition, Ledger run_ledg
       ledger(std::move(run_ledger)),
       gates(definition.execution(), definition.dispatch()) {
   backlog.Rebuild(ledger);
-  const pb::Execution& execution = definition.execution();
-  call_items = BulkOf(execution);
-  for (const auto* stage : {&execution.read(), &execution.command(), &execution.write()}) {
-    if (CommandTemplate(*stage).Uses(Placeholder::kKey)) call_items = 1;
-  }
+  call_items = CallItemsOf(definition.execution());
 }
 
 // A worker also narrows a claim on everything, should the packet take longer than expected.

@@ -5,7 +5,6 @@
 #include "cli/place.h"
 #include "client/run_reader.h"
 #include "common/calls.h"
-#include "common/command_template.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -25,13 +24,8 @@ uint64_t WaitingItemsThatRan(const Ledger& ledger) {
 }
 
 bool HasCallsOfSeveralKeys(const pb::RunDefinition& definition) {
-  const pb::Execution& execution = definition.execution();
-  const auto takes_one = [](const auto& words) {
-    return CommandTemplate(words).Uses(Placeholder::kKey);
-  };
-  return definition.plan().items() > definition.plan().packets() && BulkOf(execution) != 1 &&
-         !takes_one(execution.command()) && !takes_one(execution.read()) &&
-         !takes_one(execution.write());
+  return definition.plan().items() > definition.plan().packets() &&
+         CallItemsOf(definition.execution()) != 1;
 }
 
 bool WouldGainFromReceipts(const pb::RunDefinition& definition) {

@@ -82,6 +82,7 @@ pb::RunStatus SumUpSteps(const pb::Chain& chain) {
     counts.set_failed(counts.failed() + run.counts().failed());
     counts.set_in_doubt(counts.in_doubt() + run.counts().in_doubt());
     counts.set_not_started(counts.not_started() + run.counts().not_started());
+    counts.set_skipped(counts.skipped() + run.counts().skipped());
     if (step.state() == pb::Step::DONE) {
       settled += 1;
     } else if (run.weight() > 0) {
