@@ -79,7 +79,7 @@ TEST(Metrics, LastSuccessAndFailuresSurviveARestart) {
   const Sandbox box;
   Fleet fleet(box, kAnyMetricsPort);
   fleet.AddWorker("w");
-  ASSERT_EQ(fleet.Run({"run", "-", "--name", "j", "--", "true"}, "a\n").code, 0);
+  ASSERT_EQ(fleet.Run({"run", "-", "--name", "j", "--", "true", "{}"}, "a\n").code, 0);
   ASSERT_EQ(fleet.Run({"run", "-", "--name", "j", "--retries", "1", "--", "false"}, "a\n").code, 1);
   const std::string success = R"(ballast_job_last_success_timestamp_seconds{job_name="j"})";
   const std::string before = Scrape(box, fleet.broker());
