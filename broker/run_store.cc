@@ -206,9 +206,8 @@ void RunStore::QueuePage(RunId id, pb::Page& page, Now now) {
   bool notable = false;
   bool has_output = false;
   for (pb::Record& record : *page.mutable_records()) {
-    const pb::Findings& findings = record.progress().findings();
     notable |= record.has_lost() || record.has_changed() || record.has_settlement() ||
-               !findings.calls().empty() || !findings.errors().empty();
+               !record.progress().worker_name().empty();
     has_output |= record.has_released();
     if (!record.has_finished()) continue;
     for (pb::Result& result : *record.mutable_finished()->mutable_results()) {
@@ -218,7 +217,7 @@ void RunStore::QueuePage(RunId id, pb::Page& page, Now now) {
         result.clear_output_from();
       }
       has_output |= !result.output().empty() || result.stored_output() != result.output_from();
-      notable |= result.has_trouble() || !result.stderr_kept().empty();
+      notable |= result.has_trouble() || result.has_findings() || !result.stderr_kept().empty();
       result.set_inline_output(static_cast<uint32_t>(result.output().size()));
       if (result.output().empty()) continue;
       outputs += result.output();

@@ -286,6 +286,9 @@ void Scheduler::OnProgress(LiveRun& run, Seat& seat, const pb::Progress& reporte
   }
   pb::Progress& progress = *Record(run).mutable_progress() = reported;
   progress.set_index(Raw(lease.index));
+  if (!reported.findings().calls().empty() || !reported.findings().errors().empty()) {
+    progress.set_worker_name(seat.worker->profile.name());
+  }
   run.ledger.Advance(progress);
   if (lease.lost) ReleaseOutput(run, id);
   CountCalls(run, seat, reported.findings(), now);
@@ -320,7 +323,8 @@ void Scheduler::OnResult(LiveRun& run, Seat& seat, const pb::Result& reported, I
   result.set_superseded(run.ledger.IsSuperseded(*lease, result.outcome()));
   result.set_again(IsSetback(result.outcome()) && !result.superseded() &&
                    run.ledger.FailureRetries(index) < run.dispatch().retries());
-  if (result.has_trouble()) result.set_worker_name(seat.worker->profile.name());
+  if (result.has_trouble() || result.has_findings())
+    result.set_worker_name(seat.worker->profile.name());
   const Ledger::Told told = run.ledger.ToldBy(id);
   result.set_output_from(told.released_output);
   result.set_stored_output(std::max(result.stored_output(), told.stored_output));

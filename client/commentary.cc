@@ -39,7 +39,7 @@ void Commentary::OnProgress(const pb::Progress& progress) {
   Heard& heard = heard_[progress.lease()];
   Setback common = SetbackOf(progress.index());
   if (payload_.keys().empty()) return;  // Only its result tells the state of a plain command.
-  common.worker = workers_.NameOf(LeaseId{progress.lease()});
+  common.worker = progress.worker_name();
   // Items fall in doubt as their call ends, so the same record tells of both.
   const absl::flat_hash_set<uint32_t> in_doubt(progress.in_doubt().begin(),
                                                progress.in_doubt().end());

@@ -10,7 +10,6 @@
 #include <string>
 
 #include "client/console.h"
-#include "client/lease_workers.h"
 #include "client/run_reader.h"
 #include "client/setback_text.h"
 
@@ -18,8 +17,7 @@ namespace ballast {
 
 class Commentary {
  public:
-  Commentary(Client& client, Console& console, RunReader& reader)
-      : console_(console), reader_(reader), workers_(client, reader.run().status().id()) {}
+  Commentary(Console& console, RunReader& reader) : console_(console), reader_(reader) {}
 
   // Pages that are not notable may be skipped.
   void Take(const pb::Page& page);
@@ -43,7 +41,6 @@ class Commentary {
 
   Console& console_;
   RunReader& reader_;
-  LeaseWorkers workers_;
   pb::Payload payload_;
   absl::flat_hash_map<uint64_t, Heard> heard_;  // By lease.
   std::map<std::string, std::string> unable_workers_;

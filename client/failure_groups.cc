@@ -12,7 +12,6 @@
 namespace ballast {
 namespace {
 
-constexpr size_t kSampleKeys = 5;
 constexpr std::string_view kKeyMask = "<key>";
 
 bool IsWordByte(std::string_view text, size_t at) {

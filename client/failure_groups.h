@@ -8,10 +8,9 @@
 #include <vector>
 
 #include "client/item_history.h"
+#include "common/limits.h"
 
 namespace ballast {
-
-inline constexpr size_t kFailureGroupsShown = 10;
 
 struct FailureGroup {
   pb::ItemState state = pb::ITEM_FAILED;

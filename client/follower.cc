@@ -167,7 +167,7 @@ class Follower {
   const FollowOptions options_;
   const bool stdout_is_terminal_ = isatty(STDOUT_FILENO) == 1;
   RunReader reader_;
-  Commentary commentary_{client_, console_, reader_};
+  Commentary commentary_{console_, reader_};
   Progress progress_{console_, reader_.run().definition().plan().forecast_seconds()};
   std::optional<OutputWriter> writer_;
   FollowEnd end_;

@@ -8,9 +8,6 @@
 namespace ballast {
 namespace {
 
-constexpr size_t kErrorTailLines = 5;
-constexpr size_t kErrorTailBytes = 1 * kKiB;
-
 std::string_view LastLines(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   if (text.size() > kErrorTailBytes) {

@@ -9,9 +9,6 @@
 
 namespace ballast {
 
-inline bool IsTroubled(pb::ItemState state) {
-  return state == pb::ITEM_FAILED || state == pb::ITEM_IN_DOUBT;
-}
 inline bool HasTroubledItems(const pb::RunStatus& status) {
   return status.counts().failed() > 0 || status.counts().in_doubt() > 0;
 }

@@ -10,19 +10,6 @@
 #include "common/text.h"
 
 namespace ballast {
-namespace {
-
-// U+0080 to U+009F are valid UTF-8, and some terminals obey them.
-void AppendWithoutC1(std::string& out, std::string_view utf8) {
-  for (size_t at = 0; (at = utf8.find('\xc2')) != std::string::npos; utf8.remove_prefix(at + 2)) {
-    const auto second = static_cast<unsigned char>(utf8[at + 1]);
-    out += utf8.substr(0, at);
-    out += second < 0xa0 ? fmt::format("\\xc2\\x{:02x}", second) : std::string(utf8.substr(at, 2));
-  }
-  out += utf8;
-}
-
-}  // namespace
 
 std::string PrintableLines(std::string_view bytes) {
   std::string out;
@@ -30,7 +17,7 @@ std::string PrintableLines(std::string_view bytes) {
   while (!bytes.empty()) {
     const size_t end = std::ranges::find_if(bytes, is_layout) - bytes.begin();
     const bool is_crlf = end > 0 && bytes.substr(end - 1, 2) == "\r\n";
-    AppendWithoutC1(out, Printable(bytes.substr(0, is_crlf ? end - 1 : end)));
+    out += Printable(bytes.substr(0, is_crlf ? end - 1 : end));
     out += bytes.substr(end, 1);
     bytes.remove_prefix(std::min(end + 1, bytes.size()));
   }

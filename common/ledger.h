@@ -237,6 +237,10 @@ inline bool IsFinished(pb::ItemState state) {
   return state == pb::ITEM_DONE || state == pb::ITEM_SKIPPED;
 }
 
+inline bool IsTroubled(pb::ItemState state) {
+  return state == pb::ITEM_FAILED || state == pb::ITEM_IN_DOUBT;
+}
+
 // What a result says of an item that its lease covers.
 pb::ItemState StateAfter(const pb::Result& result, uint32_t item);
 

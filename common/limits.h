@@ -68,6 +68,10 @@ inline constexpr std::chrono::seconds kBriefPatience{5};   // With a broker that
 inline constexpr std::chrono::seconds kLeastPatience{2};   // However short --wait is.
 inline constexpr std::chrono::seconds kReaderPatience{1};  // After the second Ctrl-C.
 inline constexpr size_t kKeysShownOfFailure = 10;
+inline constexpr size_t kFailureGroupsShown = 10;
+inline constexpr size_t kSampleKeys = 5;      // Of a failure group.
+inline constexpr size_t kErrorTailLines = 5;  // Of a call's stderr, in its items' error.
+inline constexpr size_t kErrorTailBytes = 1 * kKiB;
 inline constexpr size_t kStderrTailBytes = 4 * kKiB;  // Of an attempt, passed on by `run`.
 inline constexpr uint32_t kMaxListedRuns = 10'000;
 inline constexpr size_t kMaxKeptOutputBytes = 16 * kMiB;  // Of a local run, once it is delivered.

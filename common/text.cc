@@ -38,6 +38,12 @@ std::string Printable(std::string_view bytes) {
   };
   const auto keep = [&](unsigned char byte) {
     if (byte < ' ' || byte == 0x7f) return escape(byte);
+    // U+0080 to U+009F are well-formed, and some terminals obey them.
+    if (byte < 0xa0 && out.ends_with('\xc2')) {
+      out.pop_back();
+      escape(0xc2);
+      return escape(byte);
+    }
     out += static_cast<char>(byte);
   };
   ScanUtf8(bytes, keep, escape);

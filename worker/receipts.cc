@@ -73,16 +73,13 @@ void Receipts::Scan(Stream stream, std::string_view data, uint64_t offset) {
 // A line that fits both patterns is a fail line: "billed 7 FAILED" also starts with "billed 7".
 void Receipts::Match(Stream stream, std::string_view line, uint64_t end) {
   if (line.ends_with('\r')) line.remove_suffix(1);
-  if (const auto key = lines_->fail ? lines_->fail->KeyIn(line) : std::nullopt) {
-    if (const auto item = ItemOfReceipt(*key))
-      found_.push_back({.item = *item, .error = std::string(line)});
-  } else if (const auto done = lines_->done ? lines_->done->KeyIn(line) : std::nullopt) {
-    const std::optional<uint32_t> item = ItemOfReceipt(*done);
-    if (!item) return;
-    found_.push_back({.item = *item,
-                      .done = true,
-                      .output_end = stream == kStdout ? std::optional(end) : std::nullopt});
-  }
+  const auto failed = lines_->fail ? lines_->fail->KeyIn(line) : std::nullopt;
+  const auto key = !failed && lines_->done ? lines_->done->KeyIn(line) : failed;
+  const std::optional<uint32_t> item = key ? ItemOfReceipt(*key) : std::nullopt;
+  if (!item) return;
+  Receipt& receipt = found_.emplace_back(Receipt{.item = *item, .done = !failed});
+  if (failed) receipt.error = line;
+  if (stream == kStdout) receipt.output_end = end;
 }
 
 void Receipts::Flush() {
@@ -98,7 +95,7 @@ void Receipts::Finish(uint32_t item) {
 }
 
 void Receipts::Fail(uint32_t item, std::string_view error) {
-  found_.push_back({.item = item, .error = std::string(error)});
+  found_.push_back({.item = item, .error = std::string(error), .output_end = tally_.output_size()});
   Flush();
 }
 

@@ -38,7 +38,7 @@ void Tally::Begin(uint32_t packet_items, uint64_t start_us) {
 void Tally::BeginCall(std::span<const uint32_t> items) {
   ++calls_;
   call_ = items;
-  done_in_call_ = 0;
+  done_in_call_ = failed_output_end_ = 0;
   call_has_own_parts_ = call_keeps_all_ = false;
   call_errors_.Clear();
 }
@@ -78,6 +78,7 @@ void Tally::Add(std::span<const Receipt> receipts) {
   for (const Receipt& receipt : receipts) {
     const pb::ItemState before = VerdictOf(receipt.item);
     if (!receipt.done) {
+      failed_output_end_ = receipt.output_end.value_or(failed_output_end_);
       // A success stands, and so does the first error.
       if (before != pb::ITEM_NOT_STARTED) continue;
       SetVerdict(receipt.item, pb::ITEM_FAILED);
@@ -90,6 +91,7 @@ void Tally::Add(std::span<const Receipt> receipts) {
     if (before != pb::ITEM_DONE) SetVerdict(receipt.item, pb::ITEM_DONE);
     if (receipt.output_end && !call_keeps_all_) {
       call_has_own_parts_ = true;
+      if (failed_output_end_ > kept_output_) Keep(failed_output_end_, receipt.item, false);
       Keep(*receipt.output_end, receipt.item, true);
     } else {
       // It may end anywhere in a line, so it must not be sorted apart from what follows.

@@ -20,7 +20,7 @@ struct Receipt {
   uint32_t item = 0;
   bool done = false;
   std::string error;  // Unless done.
-  // If done: where its own output ends. Without it, all the output of the call counts.
+  // Where its own output ends. If it is done and has none, all the output of the call counts.
   std::optional<uint64_t> output_end;
 };
 
@@ -91,6 +91,7 @@ class Tally {
   uint32_t calls_ = 0;
   std::span<const uint32_t> call_;
   size_t done_in_call_ = 0;
+  uint64_t failed_output_end_ = 0;
   bool call_has_own_parts_ = false;
   bool call_keeps_all_ = false;
   Excerpt call_errors_;

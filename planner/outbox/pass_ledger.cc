@@ -9,10 +9,6 @@ uint32_t UnitInPass(const pb::Payload& payload, uint32_t item) {
   return payload.units().empty() ? item : payload.units(int(item));
 }
 
-bool IsTroubled(pb::ItemState state) {
-  return state == pb::ITEM_FAILED || state == pb::ITEM_IN_DOUBT;
-}
-
 }  // namespace
 
 void PassLedger::Add(const pb::Chunk& chunk) {

@@ -16,6 +16,7 @@ using Words = std::vector<std::string>;
 
 TEST(Text, PrintableKeepsTextAndEscapesTheRest) {
   EXPECT_EQ(Printable("Zürich 東京"), "Zürich 東京");
+  EXPECT_EQ(Printable("§\xc2\x9b"), "§\\xc2\\x9b");
   EXPECT_EQ(Printable("a\nb\tc\x1b[2J\x7f"), "a\\nb\\tc\\x1b[2J\\x7f");
   EXPECT_EQ(Printable("caf\xe9!"), "caf\\xe9!");
   EXPECT_EQ(Printable(std::string("a\0b", 3)), "a\\x00b");

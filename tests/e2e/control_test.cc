@@ -202,13 +202,6 @@ TEST(Keys, ThatALineWouldChangeNeedNul) {
   }
 }
 
-TEST_P(ControlAnywhere, KeysOfARangeRunPointToResume) {
-  box.Run({"run", "-", "--", "false", "{from}", "{to}"}, "1\n2\n");
-  const Exit exit = box.Run({"keys", "--state", "failed"});
-  EXPECT_EQ(exit.code, 2);
-  EXPECT_THAT(exit.err, HasSubstr("ballast resume 1"));
-}
-
 TEST_P(ControlAnywhere, PruneSparesUnfinishedRunsAndNeverReusesAnId) {
   box.Run({"run", "-", "--", "false"}, "a\n");
   box.Run({"run", "-", "--", "true", "{}"}, "a\n");

@@ -84,7 +84,7 @@ TEST_P(RunAnywhere, TimeoutLeavesAKeyInDoubtWhichOutranksFailure) {
       box.Run({"run", "-", "--timeout", "2s", "--json", "--", "./work", "{}"}, "slow\nbad\n");
   EXPECT_EQ(exit.code, 3) << exit;
   EXPECT_EQ(nlohmann::json::parse(Lines(exit.err).back())["counts"],
-            R"({"done": 0, "failed": 1, "in_doubt": 1, "not_started": 0})"_json);
+            R"({"done": 0, "failed": 1, "in_doubt": 1, "not_started": 0, "skipped": 0})"_json);
 }
 
 TEST_P(RunAnywhere, OnlyTheSuccessfulAttemptHasOutput) {
@@ -170,7 +170,7 @@ TEST_P(RunAnywhere, OutputFileAppearsOnlyWhenCompleteAndCoversResumedWork) {
   EXPECT_FALSE(box.Has("out"));
   EXPECT_EQ(box.Run({"output"}).out, "1\n3\n");
   box.Write("mended", "");
-  const Exit second = box.Shell("mkdir elsewhere; cd elsewhere; ballast resume --retry failed");
+  const Exit second = box.Shell("mkdir elsewhere; cd elsewhere; ballast resume 1 --retry failed");
   EXPECT_EQ(second.code, 0) << second;
   EXPECT_THAT(second.err, Not(HasSubstr("failed")));
   EXPECT_EQ(box.Read("out"), "1\n2\n3\n");

@@ -46,6 +46,13 @@ TEST(Receipts, ADoneLineStandsHoweverTheCallEnds) {
   EXPECT_EQ(bench.result.findings().calls(0).output().kept(), "bad b\nrest\n");
 }
 
+TEST(Receipts, AFailLineIsNoPartOfTheNextKeysOwnOutput) {
+  ReceiptBench bench("echo bad a; echo more; echo ok b; exit 1");
+  EXPECT_EQ(bench.States(), "fd???");
+  EXPECT_THAT(bench.result.parts().sizes(), testing::ElementsAre(6, 10));
+  EXPECT_THAT(bench.result.parts().own(), testing::ElementsAre(false, true));
+}
+
 TEST(Receipts, OnStderrDeliverAllTheOutput) {
   ReceiptBench bench("echo one; echo ok a >&2; echo two; exit 1");
   EXPECT_EQ(bench.States(), "d????");
