@@ -203,6 +203,7 @@ void Broker::SendOrders(WorkerId worker, std::map<RunId, Effects::SeatOrders>& r
         grant.mutable_blockers()->Add(deal.blockers.begin(), deal.blockers.end());
       }
       grant.set_must_claim(deal.must_claim);
+      grant.set_first_call_items(deal.first_call_items);
       bytes += packet.payload().size() + sizeof(Effects::Deal);
     }
     if (recall_after && run->ledger.mode() != pb::MODE_GO) {

@@ -172,6 +172,7 @@ void Scheduler::Grant(LiveRun& run, Seat& seat, std::span<const PacketIndex> ind
         out.deals.emplace_back(Effects::Deal{.lease = run.ledger.next_lease(),
                                              .index = index,
                                              .attempt = run.ledger.Attempts(index) + 1,
+                                             .first_call_items = run.ledger.NextCallItems(index),
                                              .items = run.ledger.WantedItems(index)});
     deal.must_claim =
         run.NeedsClaims(deal.items.empty() ? run.ledger.Items(index) : deal.items.size());

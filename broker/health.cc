@@ -62,7 +62,7 @@ void Scheduler::OnSuccess(LiveRun& run, Seat& seat, Instant now) {
 void Scheduler::CountCalls(LiveRun& run, Seat& seat, const pb::Findings& findings, Instant now) {
   // A worker on which some of the items succeed is not broken.
   if (findings.any_done()) run.OnItemsDone(seat);
-  run.failures += findings.calls_size();
+  run.failures += findings.failed_calls();
   run.barren_calls += findings.barren_calls();
   seat.failures_in_a_row += findings.barren_calls();
   if (seat.IsFailing() && std::ranges::count(run.failing, seat.worker->id) == 0) {
@@ -184,6 +184,7 @@ void Scheduler::Lose(Member& worker, Instant now) {
       const bool again = run.ledger.LossRetries(index) < run.dispatch().retries();
       if (lost == nullptr || lost->again() != again) lost = Record(run).mutable_lost();
       lost->set_again(again);
+      lost->set_worker_name(worker.profile.name());
       lost->add_leases(Raw(id));
       run.ledger.Lose(id, again);
       run.backlog.Requeue(run.ledger, index, worker.id, now);

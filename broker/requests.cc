@@ -58,8 +58,8 @@ void Requests::Apply(Pending& pending, Now now) {
       break;
     case pb::Request::kWatch:
       if (const RunId run{request.watch().run()};
-          scheduler_.Find(run) != nullptr &&
-          glimpses_.Read(request.watch(), now.steady, pending.reply)) {
+          glimpses_.Read(request.watch(), now.steady, pending.reply) &&
+          scheduler_.Find(run) != nullptr) {
         scheduler_.Watch(run, request.watch().after() == 0);
       }
       break;

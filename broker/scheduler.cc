@@ -136,7 +136,7 @@ void Scheduler::OnSettlement(RunId id, const pb::Settlement& settlement) {
          objection->kind == Ledger::Objection::kUnknown   ? "the run has no such item"
          : objection->kind == Ledger::Objection::kRunning ? "a key is running"
          : objection->kind == Ledger::Objection::kLost    ? "a lost worker may still run a key"
-                                                          : "a key has succeeded");
+                                                          : "a key is done");
   }
   run.ledger.Settle(settlement);
   *Record(run).mutable_settlement() = settlement;
@@ -289,8 +289,10 @@ void Scheduler::OnProgress(LiveRun& run, Seat& seat, const pb::Progress& reporte
   if (!reported.findings().calls().empty() || !reported.findings().errors().empty()) {
     progress.set_worker_name(seat.worker->profile.name());
   }
+  const bool waited = run.ledger.IsWaiting(lease.index);
   run.ledger.Advance(progress);
   if (lease.lost) ReleaseOutput(run, id);
+  if (!waited) run.backlog.Requeue(run.ledger, lease.index, lease.worker, now);
   CountCalls(run, seat, reported.findings(), now);
 }
 

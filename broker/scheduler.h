@@ -23,6 +23,7 @@ struct Effects {
     PacketIndex index;
     uint32_t attempt;
     bool must_claim;
+    uint32_t first_call_items;
     std::vector<uint32_t> items;
     std::vector<uint32_t> blockers;
   };

@@ -58,8 +58,13 @@ void AdviseOnDoubt(const pb::Run& run, const Arguments& arguments, Console& cons
       fmt::format("what is in doubt may have run in part or in full; see: {} --state in-doubt",
                   command("log")));
   if (has_keys) console.Say(fmt::format("  to list it: {} --state in-doubt", command("keys")));
-  console.Say(fmt::format("  to record what you find: {} --as done|skipped|not-started {}",
-                          command("settle"), has_keys ? "--keys FILE" : "--state in-doubt"));
+  if (has_keys) {
+    console.Say(
+        fmt::format("  to record what was done: {} --as done --keys FILE", command("settle")));
+  }
+  console.Say(fmt::format("  and {}: {} --as {}not-started|skipped --state in-doubt",
+                          has_keys ? "then the rest" : "to record what you find", command("settle"),
+                          has_keys ? "" : "done|"));
   console.Say(fmt::format("  `{} --retry in-doubt` {}", command("resume"),
                           has_keys ? kRepeatsAllInDoubt : "runs it AGAIN, even if it was done"));
   if (WouldGainFromReceipts(run.definition())) {

@@ -146,6 +146,10 @@ void Attendant::Advise(Client& client, const pb::Run& run, const FollowEnd& end)
         fmt::format("{} appears once every item is done or skipped; for the output so far: {}",
                     Printable(file), CommandFor("output", status.id(), arguments_)));
   }
+  if (!file.empty() && status.state() == pb::RUN_DONE && status.settled_as_done() > 0) {
+    console_.Say(fmt::format("{} has no output of the {} settled as done", Printable(file),
+                             Counted(status.settled_as_done(), "item")));
+  }
   if (status.packets_waiting() > 0) {
     console_.Say("to go on: " + resume + RepeatWarning(ItemsToRepeat(client, run)));
   } else if (end.output_held) {

@@ -154,6 +154,10 @@ void LogTeller::OnResult(const OpenAttempt& attempt, const pb::Result& result) {
   Gathered gathered = found ? std::move(found.mapped()) : Gathered();
   LoggedAttempt entry = EntryOf(attempt, &result);
   entry.outcome = is_returned ? "not_started" : LoggedOutcome(result.outcome());
+  if (entry.outcome == "failed" && entry.items.contains(pb::ITEM_IN_DOUBT) &&
+      !entry.items.contains(pb::ITEM_FAILED)) {
+    entry.outcome = "in_doubt";
+  }
   entry.start_us = result.start_us();
   entry.end_us = result.start_us() + result.runtime_us();
   entry.exit = ExitOfAttempt(result, run_.run().definition().execution());
@@ -200,10 +204,7 @@ void LogTeller::OnSettlement(const pb::Settlement& settlement, uint64_t time_us)
   for (const pb::Settlement::Items& named : settlement.packets()) {
     const PacketIndex index{named.index()};
     if (!choice_.MayHave(index)) continue;
-    std::vector<uint32_t> items(named.items().begin(), named.items().end());
-    for (uint32_t item = 0; named.items().empty() && item < walk_.ledger().Items(index); ++item) {
-      items.push_back(item);
-    }
+    std::vector<uint32_t> items = walk_.ledger().ItemsIn(named);
     std::erase_if(items, [&](uint32_t item) { return !choice_.Has(index, item); });
     if (items.empty()) continue;
     ++entries_;

@@ -6,9 +6,12 @@ namespace ballast {
 namespace {
 
 std::string LossText(const pb::Lost& lost) {
-  return fmt::format("a worker was lost with {}: {}", Counted(lost.leases_size(), "packet"),
-                     lost.again() ? "what is not done will run again"
-                                  : "what it may have been running is in doubt");
+  return fmt::format(
+      "{} was lost with {}: {}",
+      lost.worker_name().empty() ? "a worker" : "worker " + Printable(lost.worker_name()),
+      Counted(lost.leases_size(), "packet"),
+      lost.again() ? "what is not done will run again"
+                   : "what it may have been running is in doubt");
 }
 
 }  // namespace

@@ -213,12 +213,8 @@ void ItemHistory::OnSettlement(const pb::Settlement& settlement, uint64_t /*time
   const std::string* note = &notes_.emplace_back(settlement.note());
   for (const pb::Settlement::Items& named : settlement.packets()) {
     const PacketIndex index{named.index()};
-    const auto settle = [&](uint32_t item) {
+    for (const uint32_t item : ledger().ItemsIn(named)) {
       Update(index, item, [&](ItemFacts& facts) { facts.note = note; });
-    };
-    for (const uint32_t item : named.items()) settle(item);
-    for (uint32_t item = 0; named.items().empty() && item < ledger().Items(index); ++item) {
-      settle(item);
     }
   }
 }

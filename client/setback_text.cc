@@ -25,6 +25,7 @@ std::string OwnErrorLines(const Setback& setback, const pb::Payload& payload) {
   std::string text;
   for (size_t at = 0; at < std::min(setback.own_errors.size(), kKeysShownOfFailure); ++at) {
     const auto& [item, error] = setback.own_errors[at];
+    if (setback.errors.find(error + "\n") != std::string::npos) continue;  // It is shown below.
     const std::string line = Quoted(payload.keys(static_cast<int>(item))) + ": " + error;
     text += Indented(line, "    ").substr(2);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "common/error.h"
 
@@ -69,10 +70,12 @@ void Ledger::Tally(PacketIndex index, int sign) {
     for (const Mark mark : History(index).marks) {
       items_[StateIn(mark)] += sign;
       resting += rests(mark) ? 1 : 0;
+      if (mark == kSettledAsDone) settled_as_done_ += sign;
     }
     weight_settled_ += sign * double{packet.weight} * resting / packet.items;
   } else {
     items_[StateIn(packet.mark)] += int64_t{sign} * packet.items;
+    if (packet.mark == kSettledAsDone) settled_as_done_ += int64_t{sign} * packet.items;
     if (rests(packet.mark)) weight_settled_ += sign * double{packet.weight};
   }
   if (IsFinished(StateIn(packet.mark))) finished_ += sign;
@@ -133,7 +136,7 @@ std::optional<Ledger::Objection::Kind> Ledger::ObjectionTo(const pb::Settlement&
   const Mark mark = MarkOf(index, item);
   if ((mark & kLeased) != 0) return Objection::kRunning;
   if (settlement.state() == pb::ITEM_DONE) return std::nullopt;
-  if (mark == pb::ITEM_DONE && !settlement.despite_done()) return Objection::kDone;
+  if (StateIn(mark) == pb::ITEM_DONE && !settlement.despite_done()) return Objection::kDone;
   if (settlement.state() != pb::ITEM_NOT_STARTED || settlement.despite_loss() ||
       StateIn(mark) == pb::ITEM_NOT_STARTED) {
     return std::nullopt;
@@ -149,13 +152,18 @@ std::optional<Ledger::Objection> Ledger::ObjectionTo(const pb::Settlement& settl
   for (const pb::Settlement::Items& named : settlement.packets()) {
     const PacketIndex index{named.index()};
     if (named.index() >= packets()) return Objection{Objection::kUnknown, index, 0};
-    const uint32_t count = named.items().empty() ? Items(index) : named.items_size();
-    for (uint32_t place = 0; place < count; ++place) {
-      const uint32_t item = named.items().empty() ? place : named.items(int(place));
+    for (const uint32_t item : ItemsIn(named)) {
       if (const auto kind = ObjectionTo(settlement, index, item)) return {{*kind, index, item}};
     }
   }
   return std::nullopt;
+}
+
+std::vector<uint32_t> Ledger::ItemsIn(const pb::Settlement::Items& named) const {
+  if (!named.items().empty()) return {named.items().begin(), named.items().end()};
+  std::vector<uint32_t> all(Items(PacketIndex{named.index()}));
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 void Ledger::Settle(const pb::Settlement& settlement) {
@@ -219,6 +227,7 @@ void Ledger::Describe(pb::RunStatus& status) const {
   status.set_mode(mode_);
   status.set_reason(reason_);
   status.set_has_settlement(has_settlement_);
+  status.set_settled_as_done(settled_as_done_);
   pb::Counts& counts = *status.mutable_counts();
   counts.set_done(items_[pb::ITEM_DONE]);
   counts.set_failed(items_[pb::ITEM_FAILED]);

@@ -73,7 +73,8 @@ class Ledger {
   pb::ItemState StateOf(PacketIndex index, uint32_t item) const {
     return StateIn(MarkOf(index, item));
   }
-  // The gravest state among its items: in doubt, failed, not started, skipped, done.
+  // The gravest state among its items: in doubt, failed, not started, skipped, done. While an
+  // attempt runs, it may be one that an item had earlier in that attempt.
   pb::ItemState StateOf(PacketIndex index) const { return StateIn(packets_[Raw(index)].mark); }
   // Whether an attempt has the item, and has said nothing of it so far.
   bool IsRunning(PacketIndex index, uint32_t item) const { return Runs(MarkOf(index, item)); }
@@ -90,6 +91,9 @@ class Ledger {
   // The others, as far as they have failed or are in doubt.
   std::vector<uint32_t> Blockers(PacketIndex index) const;
   std::optional<Objection> ObjectionTo(const pb::Settlement& settlement) const;
+  std::optional<Objection::Kind> ObjectionTo(const pb::Settlement& settlement, PacketIndex index,
+                                             uint32_t item) const;
+  std::vector<uint32_t> ItemsIn(const pb::Settlement::Items& named) const;
 
   uint32_t Attempts(PacketIndex index) const { return History(index).attempts; }
   // The retries that its waiting items have been given after failures, and after lost workers.
@@ -97,6 +101,8 @@ class Ledger {
   uint32_t LossRetries(PacketIndex index) const { return History(index).loss_retries; }
   // Whether it waits, or runs, because --retries allows it.
   bool IsRetrying(PacketIndex index) const { return History(index).retrying; }
+  // Where --isolate was cut short: the most items in the first call of the next attempt. Or 0.
+  uint32_t NextCallItems(PacketIndex index) const { return History(index).next_call_items; }
   // Its open leases that were lost.
   std::vector<LeaseId> LostLeases(PacketIndex index) const;
   // Known only for a packet that has had an attempt before.
@@ -128,6 +134,8 @@ class Ledger {
   static constexpr Mark kBlocked = 1
                                    << 7;  // Wanted once the item before it in its unit is finished.
 
+  static constexpr Mark kSettledAsDone = kSettled | pb::ITEM_DONE;
+
   // Twelve bytes for each packet. The few that have a history also have a Detail.
   struct Packet {
     float weight;
@@ -155,6 +163,7 @@ class Ledger {
     uint32_t attempts = 0;
     uint32_t failure_retries = 0;
     uint32_t loss_retries = 0;
+    uint32_t next_call_items = 0;
     bool retrying = false;
   };
 
@@ -178,14 +187,14 @@ class Ledger {
   template <typename Rule>
   void Remark(PacketIndex index, bool held, bool per_item, Rule rule);
   void Supersede(PacketIndex index);
+  void Judge(PacketIndex index, uint32_t item, pb::ItemState state);
+  void AdvanceLost(PacketIndex index, const pb::Progress& progress, std::vector<Mark>& lost_marks);
   void ApplyResult(const Lease& lease, const pb::Result& result, std::span<const Mark> lost_marks);
   void OnItemsDone(PacketIndex index, LeaseId by);
   void CountRetry(PacketIndex index, uint32_t Detail::* retries, bool again);
   void SetRetrying(PacketIndex index, bool retrying);
   void Complete(PacketIndex index);
   void Withdraw();
-  std::optional<Objection::Kind> ObjectionTo(const pb::Settlement& settlement, PacketIndex index,
-                                             uint32_t item) const;
 
   HugeVector<Packet> packets_;
   absl::flat_hash_map<PacketIndex, Detail> details_;
@@ -193,6 +202,7 @@ class Ledger {
   std::vector<uint64_t> change_tokens_;
   uint64_t next_lease_ = 1;
   uint64_t items_[pb::ItemState_ARRAYSIZE] = {};
+  uint64_t settled_as_done_ = 0;
   uint32_t waiting_ = 0;
   uint32_t waiting_for_retry_ = 0;
   uint32_t held_ = 0;

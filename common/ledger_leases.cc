@@ -105,23 +105,41 @@ void Ledger::Advance(const pb::Progress& progress) {
   if (progress.has_claim() && !lease.lost) {
     account.claim.emplace(progress.claim().items().begin(), progress.claim().items().end());
   }
-  if (progress.done().empty() && progress.failed().empty() && progress.in_doubt().empty()) return;
-
-  std::vector<Mark> states(Items(lease.index), pb::ITEM_NOT_STARTED);
-  for (const uint32_t item : progress.in_doubt()) states.at(item) = pb::ITEM_IN_DOUBT;
-  for (const uint32_t item : progress.failed()) states.at(item) = pb::ITEM_FAILED;
-  for (const uint32_t item : progress.done()) states.at(item) = pb::ITEM_DONE;
-  Remark(lease.index, IsHeld(lease.index), true, [&](Mark mark, uint32_t item) -> Mark {
-    const Mark its_own = lease.lost ? account.lost_marks[item] : mark;
-    if ((its_own & kLeased) == 0 || states[item] == pb::ITEM_NOT_STARTED) return mark;
-    if (states[item] == pb::ITEM_DONE) {
-      if (lease.lost) account.lost_marks[item] = 0;
-      return pb::ITEM_DONE;
-    }
-    // Whatever else a lost lease has found out can wait for its result.
-    return lease.lost ? mark : Mark(states[item] | kLeased | kJudged);
-  });
   if (!progress.done().empty()) OnItemsDone(lease.index, id);
+  if (lease.lost) return AdvanceLost(lease.index, progress, account.lost_marks);
+  for (const uint32_t item : progress.in_doubt()) Judge(lease.index, item, pb::ITEM_IN_DOUBT);
+  for (const uint32_t item : progress.failed()) Judge(lease.index, item, pb::ITEM_FAILED);
+  for (const uint32_t item : progress.done()) Judge(lease.index, item, pb::ITEM_DONE);
+}
+
+// Unlike Remark it does not walk the packet, which may have a million items and as many records.
+// So the packet's own mark only gets graver, until the lease ends.
+void Ledger::Judge(PacketIndex index, uint32_t item, pb::ItemState state) {
+  const Mark before = MarkOf(index, item);
+  if ((before & kLeased) == 0) return;
+  const auto after = Mark(state == pb::ITEM_DONE ? state : state | kLeased | kJudged);
+  Packet& packet = packets_[Raw(index)];
+  if (!packet.mixed) {
+    return Remark(index, true, true,
+                  [&](Mark mark, uint32_t each) { return each == item ? after : mark; });
+  }
+  DetailOf(index).marks[item] = after;
+  --items_[StateIn(before)];
+  ++items_[state];
+  if (Runs(before)) weight_settled_ += double{packet.weight} / packet.items;
+  if (IsTroubled(state)) packet.mark = Summary({packet.mark, after});
+}
+
+// Whatever else than a success a lost lease has found out can wait for its result.
+void Ledger::AdvanceLost(PacketIndex index, const pb::Progress& progress,
+                         std::vector<Mark>& lost_marks) {
+  if (progress.done().empty()) return;
+  const std::vector<bool> done = AsSet(progress.done(), Items(index));
+  Remark(index, IsHeld(index), true, [&](Mark mark, uint32_t item) -> Mark {
+    if (!done[item] || (lost_marks[item] & kLeased) == 0) return Unblocked(mark, item);
+    lost_marks[item] = 0;
+    return pb::ITEM_DONE;
+  });
 }
 
 void Ledger::Release(const pb::Released& released) {
@@ -194,7 +212,9 @@ void Ledger::Finish(const pb::Result& result) {
   // A loss was counted when it happened.
   const int change = int{IsAttempt(result.outcome())} - int{lease.lost};
   if (change != 0) DetailOf(index).attempts += change;
-  if (IsAttempt(result.outcome())) CountRetry(index, &Detail::failure_retries, result.again());
+  if (!IsAttempt(result.outcome())) return;
+  DetailOf(index).next_call_items = result.trouble().next_call_items();
+  CountRetry(index, &Detail::failure_retries, result.again());
 }
 
 // The counts are the packet's, so they start afresh only when no item that has run is left waiting.

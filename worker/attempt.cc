@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/ledger.h"
 #include "common/limits.h"
+#include "common/text.h"
 
 namespace ballast {
 namespace {
@@ -27,7 +28,7 @@ void Attempt::Run(Executor& executor, const pb::Execution& execution, const pb::
   grant_ = &grant;
   result_ = &result;
   RenewDeadline(start);
-  calls_ = 0;
+  calls_ = next_call_items_ = 0;
   started_ = has_verdict_ = over_ = yielded_ = worst_is_halved_ = false;
   blocked_.clear();
   const bool sound = plan_.Load(grant, execution, executor.batching());
@@ -55,10 +56,19 @@ void Attempt::RunPlannedCall(size_t call) {
     const Items items = WithoutBlocked(pending_.back());
     pending_.pop_back();
     if (items.empty() && !planned.empty()) continue;
-    if (!items.empty() && tally_.StateOf(items.front()) != pb::ITEM_NOT_STARTED) {
-      RenewDeadline(Clock::now());  // It is being isolated.
+    const bool resumes_isolation = call == 0 && grant_->first_call_items() != 0;
+    if (resumes_isolation && calls_ == 0 && items.size() > grant_->first_call_items() &&
+        HasSeveralUnits(items)) {
+      QueueHalves(items);
+      continue;
     }
-    if (!MayCall(call)) return;
+    const bool is_half = resumes_isolation ||
+                         (!items.empty() && tally_.StateOf(items.front()) != pb::ITEM_NOT_STARTED);
+    if (is_half) RenewDeadline(Clock::now());
+    if (!MayCall(call)) {
+      if (is_half && yielded_) next_call_items_ = static_cast<uint32_t>(items.size());
+      return;
+    }
     Verdict verdict = MakeCall(items);
     const Ruling ruling = Rule(items, verdict);
     Record(items, std::move(verdict), ruling);
@@ -144,6 +154,10 @@ bool Attempt::CanIsolate(Items items, const Verdict& verdict) const {
   if ((!execution_->isolate() && !verdict.too_large) || verdict.stops_run || slot_.stopped()) {
     return false;
   }
+  return HasSeveralUnits(items);
+}
+
+bool Attempt::HasSeveralUnits(Items items) const {
   const auto is_other_unit = [&](uint32_t item) {
     return plan_.UnitOf(item) != plan_.UnitOf(items.front());
   };
@@ -174,6 +188,9 @@ Attempt::Ruling Attempt::Rule(Items items, Verdict& verdict) {
     verdict.error = execution_->done_line().empty()
                         ? "the call ended well, but said nothing of the key"
                         : "the call ended well, but no line matched --done-line for the key";
+    if (!receipts_.any() && items.size() > 1 && !receipts_.first_line().empty()) {
+      verdict.error += "; its first line was " + Quoted(receipts_.first_line());
+    }
   } else if (!succeeded) {
     const bool changed_nothing = execution_->atomic() || verdict.changed_nothing;
     const bool is_known =
@@ -188,6 +205,10 @@ Attempt::Ruling Attempt::Rule(Items items, Verdict& verdict) {
   }
   if (open > 0 && ruling.rest == pb::ITEM_IN_DOUBT && !receipts_.stray().empty()) {
     verdict.error += "; " + receipts_.stray();
+  } else if (open > 0 && ruling.rest == pb::ITEM_IN_DOUBT && execution_->sequential() &&
+             ended_by_itself && !succeeded) {
+    verdict.error += any_failed ? "; --sequential has no proof that it stopped at the failed key"
+                                : "; no key has a fail line, so --sequential cannot go on";
   }
   return ruling;
 }
@@ -211,8 +232,9 @@ void Attempt::Record(Items items, Verdict verdict, const Ruling& ruling) {
     started_ = true;
     has_verdict_ |= !ruling.halved || receipts_.any();
     over_ = verdict.stops_run;
-    slot_.CountCall(
-        {.failed = true, .any_done = tally_.done_in_call() > 0, .stops_run = verdict.stops_run});
+    slot_.CountCall({.failed = tally_.HasLeftWork(),
+                     .any_done = tally_.done_in_call() > 0,
+                     .stops_run = verdict.stops_run});
     for (const uint32_t item : execution_->ordered_units() ? items : items.first(0)) {
       const pb::ItemState state = tally_.VerdictOf(item);
       if (state == pb::ITEM_DONE || state == pb::ITEM_NOT_STARTED) continue;
@@ -281,6 +303,7 @@ void Attempt::Conclude() {
   trouble.set_signal(verdict.signal);
   if (verdict.signal == 0) trouble.set_exit_code(verdict.exit.value_or(0));
   trouble.set_stops_run(verdict.stops_run);
+  trouble.set_next_call_items(next_call_items_);
   trouble.mutable_blocked()->Add(blocked_.begin(), blocked_.end());
   if (!started_ || items.empty()) return;
   std::string states(plan_.payload().keys_size(), pb::ITEM_NOT_STARTED);

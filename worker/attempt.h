@@ -43,6 +43,7 @@ class Attempt {
   Ruling Rule(Items items, Verdict& verdict);
   bool StoppedAtItsFailure(Items items);
   bool CanIsolate(Items items, const Verdict& verdict) const;
+  bool HasSeveralUnits(Items items) const;
   void Record(Items items, Verdict verdict, const Ruling& ruling);
   void QueueHalves(Items items);
   void RenewDeadline(Instant from);
@@ -65,6 +66,7 @@ class Attempt {
   Verdict worst_;
   bool worst_is_halved_ = false;
   uint32_t calls_ = 0;
+  uint32_t next_call_items_ = 0;  // Of the half that it has yielded before.
   bool started_ = false;
   bool has_verdict_ = false;  // So that the next attempt would have less to do.
   bool over_ = false;         // No more calls.

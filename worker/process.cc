@@ -73,6 +73,13 @@ int PollMillis(Instant deadline) {
   return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
 }
 
+Pipe::Pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) FailWithErrno("cannot make a pipe");
+  read = Descriptor(ends[0]);
+  write = Descriptor(ends[1]);
+}
+
 Launcher::Launcher(Guardian& guardian, std::string workdir)
     : guardian_(guardian), workdir_(std::move(workdir)) {
   for (char** variable = environ; *variable != nullptr; ++variable) {
@@ -195,17 +202,14 @@ Process::~Process() { Reap(); }
 
 Process::Event Process::Poll(const Watch& watch, int exit) {
   std::array<char, 64 * kKiB> buffer;
-  const auto input = [&] { return watch.input != nullptr ? watch.input->write_end() : -1; };
-  while (exit >= 0 || output_ || errors_ || input() >= 0) {
-    std::array<pollfd, 6> items = {{{output_.get(), POLLIN, 0},
+  while (exit >= 0 || output_ || errors_) {
+    std::array<pollfd, 5> items = {{{output_.get(), POLLIN, 0},
                                     {errors_.get(), POLLIN, 0},
                                     {exit, POLLIN, 0},
                                     {watch.stop, POLLIN, 0},
-                                    {watch.writable, POLLOUT, 0},
-                                    {input(), POLLOUT, 0}}};
+                                    {watch.writable, POLLOUT, 0}}};
     const int millis = PollMillis(watch.deadline);
     if (poll(items.data(), items.size(), millis) < 0) continue;
-    if (items[5].revents != 0) watch.input->Fill();
     std::string_view data = ReadReady(output_, items[0].revents, buffer);
     bool has_output = !data.empty();
     if (has_output) watch.output(data);

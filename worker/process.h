@@ -13,7 +13,6 @@
 
 #include "common/ids.h"
 #include "worker/guardian.h"
-#include "worker/input_pipe.h"
 
 namespace ballast {
 
@@ -61,7 +60,6 @@ class Process {
   struct Watch {
     const Sink& output;
     const Sink& errors;  // Gets nothing before `output` has had what was written earlier.
-    InputPipe* input = nullptr;
     Instant deadline = Instant::max();
     int stop = -1;      // A descriptor that turns readable.
     int writable = -1;  // A descriptor to wait for room in.
@@ -110,5 +108,11 @@ class Process {
 
 // The timeout for poll.
 int PollMillis(Instant deadline);
+
+struct Pipe {
+  Pipe();
+  Descriptor read;
+  Descriptor write;
+};
 
 }  // namespace ballast

@@ -20,6 +20,7 @@ void Receipts::Begin(const ReceiptLines& lines, const pb::Payload& payload,
   expected_ = 0;
   any_ = false;
   stray_.clear();
+  first_line_.clear();
   if (!places_.empty()) places_.clear();
 }
 
@@ -75,6 +76,7 @@ void Receipts::Match(Stream stream, std::string_view line, uint64_t end) {
   if (line.ends_with('\r')) line.remove_suffix(1);
   const auto failed = lines_->fail ? lines_->fail->KeyIn(line) : std::nullopt;
   const auto key = !failed && lines_->done ? lines_->done->KeyIn(line) : failed;
+  if (!key && first_line_.empty()) first_line_ = line.substr(0, kMaxErrorBytes);
   const std::optional<uint32_t> item = key ? ItemOfReceipt(*key) : std::nullopt;
   if (!item) return;
   Receipt& receipt = found_.emplace_back(Receipt{.item = *item, .done = !failed});

@@ -52,6 +52,8 @@ class Receipts {
   bool any() const { return any_; }
   // What is wrong with the first receipt that could not be counted, if there was one.
   const std::string& stray() const { return stray_; }
+  // The start of the first line that no pattern matched.
+  const std::string& first_line() const { return first_line_; }
 
  private:
   enum Stream { kStdout, kStderr };
@@ -76,6 +78,7 @@ class Receipts {
   std::vector<Receipt> found_;
   bool any_ = false;
   std::string stray_;
+  std::string first_line_;
 };
 
 }  // namespace ballast

@@ -9,13 +9,16 @@ void Reporter::Begin() {
   draft_.reset();
 }
 
+void Reporter::Show(Instant now) {
+  if (!session_.IsWatched(task_, now)) return;
+  for (pb::Glimpse& glimpse : tally_.TakeGlimpses(std::exchange(task_.has_new_watcher, false))) {
+    session_.Show(task_, std::move(glimpse));
+  }
+}
+
 void Reporter::Tick(Instant now) {
   if (task_.dropped) return;
-  if (session_.IsWatched(task_, now)) {
-    for (pb::Glimpse& glimpse : tally_.TakeGlimpses(std::exchange(task_.has_new_watcher, false))) {
-      session_.Show(task_, std::move(glimpse));
-    }
-  }
+  Show(now);
   if (++ticks_ * kTick >= kProgressInterval) Draft(now);
 }
 

@@ -24,6 +24,8 @@ class Reporter {
   void Begin();
   // Every kTick while it runs.
   void Tick(Instant now);
+  // If somebody watches the run, shows what it has written since. Tick does that too.
+  void Show(Instant now);
   // Whether this one of the planned calls may start. While that is pending, ask again whenever the
   // task has news. See Session::MustYield.
   Leave AskToCall(size_t call, bool may_yield, Instant now);

@@ -135,7 +135,8 @@ bool Session::Apply(pb::RunOrders& orders, Instant now) {
                             std::move(*grant.mutable_payload()),
                             {grant.items().begin(), grant.items().end()},
                             {grant.blockers().begin(), grant.blockers().end()},
-                            grant.must_claim()});
+                            grant.must_claim(),
+                            grant.first_call_items()});
     }
     run->stock = run->queue.size();
     run->closed = false;
@@ -221,6 +222,7 @@ bool Session::Take(Task& task) {
     task.grant.mutable_items()->Assign(grant.items.begin(), grant.items.end());
     task.grant.mutable_blockers()->Assign(grant.blockers.begin(), grant.blockers.end());
     task.grant.set_must_claim(grant.must_claim);
+    task.grant.set_first_call_items(grant.first_call_items);
     task.stop = task.dropped = task.curbed = task.telling = task.has_new_watcher = false;
     task.serial = 0;
     task.claims = {};

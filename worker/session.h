@@ -107,6 +107,7 @@ class Session {
     std::vector<uint32_t> items;
     std::vector<uint32_t> blockers;
     bool must_claim;
+    uint32_t first_call_items;
   };
   struct Run {
     std::shared_ptr<const pb::RunBrief> brief;

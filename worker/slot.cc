@@ -179,6 +179,7 @@ void Slot::Upload(pb::Result& result) {
     result.mutable_trouble()->set_error(error.what());
   }
   const Lock lock(shop_.mutex);
+  reporter_.Show(Clock::now());
   reporter_.Begin();  // Drops a Progress whose output could not be sent.
   tally.DropOutput();
 }

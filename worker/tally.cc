@@ -139,6 +139,7 @@ void Tally::EndCall(pb::ItemState rest, bool keeps_all_output, pb::FailedCall* f
     Describe(*failure);
     findings_bytes_ += failure->ByteSizeLong();
     findings_.add_calls()->Swap(failure);
+    if (HasLeftWork()) findings_.set_failed_calls(findings_.failed_calls() + 1);
     if (done_in_call_ == 0) findings_.set_barren_calls(findings_.barren_calls() + 1);
   }
   if (output_.size() == kept_output_) return;
@@ -211,7 +212,6 @@ std::string Tally::Piece(uint64_t offset, uint64_t end) const {
 std::vector<pb::Glimpse> Tally::TakeGlimpses(bool from_start) {
   const TallyLock lock(mutex_);
   std::vector<pb::Glimpse> glimpses;
-  if (ended_) return glimpses;
   if (from_start) shown_output_ = shown_errors_ = 0;
   AddGlimpse(glimpses, true, 0, errors_.head(), shown_errors_);
   AddGlimpse(glimpses, true, errors_.size() - errors_.tail().size(), errors_.tail(), shown_errors_);

@@ -48,6 +48,7 @@ class Tally {
   pb::ItemState StateOf(uint32_t item) const;
   uint64_t output_size() const { return output_.size(); }
   size_t done_in_call() const { return done_in_call_; }
+  bool HasLeftWork() const { return call_.empty() || done_in_call_ < call_.size(); }
   // After End: whether a Progress has spoken of output, so that all of it goes in pieces.
   bool has_told_output() const { return told_output_ > 0; }
   void DropOutput();

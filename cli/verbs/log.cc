@@ -37,23 +37,26 @@ void TellUntilRest(WatchedRun& run, LogTeller& teller, StdoutBuffer& out) {
   pb::Request watch;
   watch.mutable_watch()->set_run(run.run().status().id());
   std::vector<pb::Glimpse> glimpses;  // Of leases whose grants are yet to be read.
-  Instant watched_at;
-  for (uint64_t pages = run.run().status().pages();;) {
-    if (Clock::now() - watched_at >= kWatchEvery) {
-      watched_at = Clock::now();
-      const pb::Reply reply = run.Call(watch);
-      watch.mutable_watch()->set_after(reply.next_glimpse());
-      glimpses.insert(glimpses.end(), reply.glimpses().begin(), reply.glimpses().end());
-    }
+  const auto show_glimpses = [&] {
     std::vector<pb::Glimpse> early;
     for (pb::Glimpse& glimpse : glimpses) {
       if (!teller.Take(glimpse)) early.push_back(std::move(glimpse));
     }
     glimpses = std::move(early);
+  };
+  for (uint64_t pages = run.run().status().pages();;) {
     out.Flush();
     const pb::Reply reply = ReadLogAfter(run, pages, kWatchEvery);
+    // After the log, since an attempt's last glimpse comes with its result, and is shown before it.
+    const pb::Reply seen = run.Call(watch);
+    watch.mutable_watch()->set_after(seen.next_glimpse());
+    glimpses.insert(glimpses.end(), seen.glimpses().begin(), seen.glimpses().end());
     const bool is_last = AtRest(reply.feed().status().state()) || !run.is_served();
-    ForEachPageOf(reply.feed(), [&](const pb::Page& page, std::string_view) { teller.Take(page); });
+    show_glimpses();
+    ForEachPageOf(reply.feed(), [&](const pb::Page& page, std::string_view) {
+      teller.Take(page);
+      show_glimpses();
+    });
     pages = reply.feed().next();
     if (is_last && pages >= reply.feed().status().pages()) return;
   }

@@ -1,3 +1,5 @@
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "cli/advice.h"
@@ -7,6 +9,7 @@
 #include "cli/place.h"
 #include "cli/stored_run.h"
 #include "client/console.h"
+#include "client/item_history.h"
 #include "client/run_text.h"
 #include "common/origin.h"
 #include "common/streams.h"
@@ -42,17 +45,35 @@ std::string NameOfItem(RunReader& reader, PacketIndex index, uint32_t item) {
   return payload.keys().empty() ? "the command" : "key " + Quoted(payload.keys(int(item)));
 }
 
-[[noreturn]] void RefuseSettlement(Ledger::Objection objection, RunReader& reader) {
+// As "a (3 keys), b (1 key)": --force speaks for them all.
+std::string LostWorkersIn(const pb::Settlement& settlement, RunReader& reader) {
+  const ItemHistory history(reader);
+  std::map<std::string, uint64_t> keys;
+  for (const pb::Settlement::Items& named : settlement.packets()) {
+    const PacketIndex index{named.index()};
+    for (const uint32_t item : history.ledger().ItemsIn(named)) {
+      const std::string* worker = history.Of(index, item).worker;
+      const auto objection = history.ledger().ObjectionTo(settlement, index, item);
+      if (objection == Ledger::Objection::kLost && worker != nullptr) ++keys[*worker];
+    }
+  }
+  return absl::StrJoin(keys, ", ", [](std::string* out, const auto& entry) {
+    *out += fmt::format("{} ({})", Printable(entry.first), Counted(entry.second, "key"));
+  });
+}
+
+[[noreturn]] void RefuseSettlement(Ledger::Objection objection, const pb::Settlement& settlement,
+                                   RunReader& reader) {
   const std::string key = NameOfItem(reader, objection.index, objection.item);
   if (objection.kind == Ledger::Objection::kLost) {
     Fail(
-        "nothing is settled: the lost worker that had {} may still run it; once you know that it "
-        "has stopped, add --force",
-        key);
+        "nothing is settled: the lost worker that had {} may still run it, as one does that is "
+        "frozen or cut off; once you know that all of these have ended, add --force: {}",
+        key, LostWorkersIn(settlement, reader));
   }
   if (objection.kind == Ledger::Objection::kDone) {
     Fail(
-        "nothing is settled: {} ran and succeeded; leave it out, as --state in-doubt,failed does, "
+        "nothing is settled: {} is done; leave it out, as --state in-doubt,failed does, "
         "or add --force",
         key);
   }
@@ -69,9 +90,7 @@ void RefuseRowsOutOfHand(const pb::Settlement& settlement, RunReader& reader) {
   for (const pb::Settlement::Items& named : settlement.packets()) {
     const PacketIndex index{named.index()};
     const std::vector<uint32_t> wanted = resumed.WantedItems(index);
-    const uint32_t count = named.items().empty() ? resumed.Items(index) : named.items_size();
-    for (uint32_t place = 0; place < count; ++place) {
-      const uint32_t item = named.items().empty() ? place : named.items(int(place));
+    for (const uint32_t item : resumed.ItemsIn(named)) {
       const pb::ItemState state = resumed.StateOf(index, item);
       if (state == pb::ITEM_DONE) {
         Fail(
@@ -92,25 +111,28 @@ void RefuseRowsOutOfHand(const pb::Settlement& settlement, RunReader& reader) {
 // Returns how many items change.
 uint64_t ChooseItems(ItemChoice& choice, RunReader& reader, pb::Settlement& settlement) {
   const Ledger ledger = reader.ReadLedger();
-  const bool takes_successes = choice.names_keys() || choice.states().contains(pb::ITEM_DONE);
+  const bool takes_done = choice.names_keys() || choice.states().contains(pb::ITEM_DONE);
   uint64_t count = 0;
   choice.ForEachPacket(reader, ledger, [&](const ItemChoice::Chosen& chosen) {
     pb::Settlement::Items named;
     named.set_index(Raw(chosen.index));
     for (const uint32_t item : chosen.items) {
       const pb::ItemState state = ledger.StateOf(chosen.index, item);
-      const bool succeeded = state == pb::ITEM_DONE && !ledger.IsSettled(chosen.index, item);
       const bool stays = state == settlement.state() && !ledger.IsRunning(chosen.index, item);
-      if (!stays && (takes_successes || !succeeded)) named.add_items(item);
+      if (!stays && (takes_done || state != pb::ITEM_DONE)) named.add_items(item);
     }
     count += named.items_size();
     if (named.items().empty()) return;
     if (uint32_t(named.items_size()) == chosen.packet.items()) named.clear_items();
     *settlement.add_packets() = std::move(named);
   });
-  if (const auto objection = ledger.ObjectionTo(settlement)) RefuseSettlement(*objection, reader);
+  const auto objection = ledger.ObjectionTo(settlement);
   const pb::RunStatus& status = reader.run().status();
-  if (status.has_marking()) RefuseRowsOutOfHand(settlement, reader);
+  // In an outbox, --force does not help with a key that is done.
+  if (status.has_marking() && (!objection || objection->kind == Ledger::Objection::kDone)) {
+    RefuseRowsOutOfHand(settlement, reader);
+  }
+  if (objection) RefuseSettlement(*objection, settlement, reader);
   if (count > 0 && status.output_dropped() && settlement.state() == pb::ITEM_NOT_STARTED) {
     Fail("nothing is settled: {} keeps no output to add to, so give those keys to a new run",
          RunLabel(status));
@@ -165,8 +187,7 @@ Verb SettleVerb() {
                       kStateOption,
                       kPacketOption,
                       {"note", "TEXT", "why; `log` and `results` show it"},
-                      {"force", "",
-                       "even a key that has succeeded, or that a lost worker may still run"},
+                      {"force", "", "even a key that is done, or that a lost worker may still run"},
                       kJsonOption,
                       kAccessOption,
                       kStateDirOption},

@@ -1,5 +1,6 @@
 #include <absl/strings/str_join.h>
 
+#include "cli/advice.h"
 #include "cli/chain_views.h"
 #include "cli/local_broker.h"
 #include "cli/place.h"
@@ -26,8 +27,8 @@ void PrintOneStatus(const pb::RunStatus& status, const FailureGroups& failures) 
        fmt::format("{} of {} done, {} running, {} waiting", Thousands(status.packets_done()),
                    Thousands(status.packets()), running,
                    Thousands(status.packets_waiting() + status.packets_held() - running))},
-      {"weight",
-       fmt::format("{}% of {}", int(100 * ShareSettled(status)), HumanNumber(status.weight()))},
+      {"weight", fmt::format("{}% of {} has had its turn", int(100 * ShareSettled(status)),
+                             HumanNumber(status.weight()))},
       {"started", ClockText(status.started_us())},
       {"time", HumanSeconds(SecondsRun(status))}};
   if (status.slots() > 0) table.push_back({"slots", Thousands(status.slots())});
@@ -48,7 +49,15 @@ void PrintRunStatus(const Arguments& arguments, StoredRun::Use use) {
   if (IsChain(stored.run().definition())) return PrintChainStatus(stored, json);
   if (json) return WriteStdout(StatusJsonWithFailures(stored.client(), stored.run()) + "\n");
   RunReader reader(stored.client(), stored.run());
-  PrintOneStatus(stored.run().status(), ReadFailureGroups(reader));
+  const pb::RunStatus& status = stored.run().status();
+  PrintOneStatus(status, ReadFailureGroups(reader));
+  if (!AtRest(status.state())) return;
+  Console console;
+  if (status.packets_waiting() > 0) {
+    console.Say("to go on: " + CommandFor("resume", status.id(), arguments) +
+                RepeatWarning(ItemsToRepeat(stored.client(), stored.run())));
+  }
+  AdviseOnItems(stored.run(), arguments, console);
 }
 
 void PrintOverview(const pb::Overview& overview, bool fleet) {

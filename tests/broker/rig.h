@@ -93,7 +93,7 @@ class Rig {
       result.set_outcome(outcome);
       result.set_runtime_us(runtime_us);
       if (!IsSetback(outcome)) return;
-      result.mutable_findings()->add_calls();
+      result.mutable_findings()->set_failed_calls(1);
       result.mutable_findings()->set_barren_calls(1);
     });
   }

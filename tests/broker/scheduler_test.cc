@@ -320,6 +320,31 @@ TEST(Claims, ALostWorkerLeavesInDoubtOnlyWhatItClaimed) {
   EXPECT_EQ(rig.Status().state(), pb::RUN_DONE);
 }
 
+TEST(Claims, ALateReceiptFreesTheKeysThatWaitedBehindIt) {
+  Rig rig;
+  rig.Join("a", Rig::Slots(1));
+  pb::Execution execution;
+  execution.set_bulk(1);
+  execution.set_ordered_units(true);
+  rig.Submit(1, {}, execution, 2);
+  const Rig::Grant first = rig.Take("a");
+  rig.Tell("a", first, {}, {0});
+  rig.Join("b", Rig::Slots(1));
+  rig.Advance(kDefaultLease, "a");
+  rig.Report("b", first.run, [lease = rig.Take("b").lease](pb::RunReport& report) {
+    pb::Result& result = *report.add_results();
+    result.set_lease(Raw(lease));
+    result.set_outcome(pb::OUTCOME_RETURNED);
+    result.mutable_trouble()->add_blocked(1);
+  });
+  EXPECT_EQ(rig.Status().state(), pb::RUN_IN_DOUBT);
+
+  rig.Join("a", Rig::Slots(1), {first});
+  rig.Tell("a", first, {0}, {});
+  EXPECT_EQ(rig.Status().state(), pb::RUN_RUNNING);
+  EXPECT_EQ(rig.Take("b").items, std::vector<uint32_t>{1});
+}
+
 TEST(Failure, ProgramThatCannotStartIsNoAttempt) {
   Rig rig;
   rig.Join("a", Rig::Slots(1));

@@ -275,7 +275,7 @@ TEST(LookingAtLoss, OnlyWhatWasClaimedHasAnAttempt) {
   box.WaitForStarts(1);
   WaitUntil("key 1 is done", [&] { return ResultsByKey(box)["1"]["state"] == "done"; });
   worker.Signal(SIGKILL);
-  run.WaitForErr("a worker was lost with 1 packet: what it may have been running is in doubt");
+  run.WaitForErr("worker w was lost with 1 packet: what it may have been running is in doubt");
   auto results = ResultsByKey(box);
   EXPECT_EQ(results["1"]["output"], "1\n");
   EXPECT_EQ(results["2"], R"({"key": "2", "state": "in_doubt", "attempts": 1, "worker": "w",

@@ -175,6 +175,32 @@ TEST_P(Batch, IsolateGetsPastManyBadKeysInARow) {
   EXPECT_EQ(CountOf(box, "done"), 2975);
 }
 
+TEST_P(Batch, ResumeGoesOnWithTheHalvesThatMaxFailuresCutOff) {
+  box.Script("work", "for k; do [ $k = 3 ] && exit 1; done; exit 0");
+  box.Run({"run", "-", "--packets=1", "--isolate", "--max-failures=3", "--", "./work", "{keys}"},
+          Joined(Numbers(1000)));
+  for (int round = 0; round < 5; ++round) box.Run({"resume"});
+  EXPECT_EQ(KeysIn(box, "failed"), Words{"3"});
+  EXPECT_EQ(CountOf(box, "done"), 999);
+}
+
+TEST_P(Batch, ACallWhoseKeysAreAllDoneIsNoFailure) {
+  box.Script("bill", "echo billed $1; exit 1");
+  const Exit exit =
+      box.Run(Words{"run", "-", "--max-failures=2"} + kReceipts + Words{"--", "./bill", "{}"},
+              Joined(Numbers(10)));
+  EXPECT_EQ(exit.code, 0) << exit;
+}
+
+TEST_P(Batch, AKeyThatIsSettledAsDoneStaysSoWithoutForce) {
+  box.Run({"run", "-", "--packets=1", "-o", "out", "--", "false", "{keys}"}, "a\nb\n");
+  EXPECT_EQ(box.Run({"settle", "--as=done", "--key=a"}).code, 0);
+  EXPECT_EQ(box.Run({"settle", "--as=not-started", "--keys=-"}, "a\nb\n").code, 2);
+  EXPECT_EQ(box.Run({"settle", "--as=skipped", "--packet=1"}).code, 0);
+  EXPECT_EQ(KeysIn(box, "done"), Words{"a"});
+  EXPECT_THAT(box.Run({"resume"}).err, HasSubstr("has no output of the 1 item settled as done"));
+}
+
 TEST_P(Batch, NothingStartsOnceMaxFailuresIsReached) {
   box.Script("work", "echo $1 >>ledger; [ $(wc -l <ledger) != 60 ]");
   box.Run({"run", "-", "-j1", "--max-failures", "1", "--", "./work", "{}"}, Joined(Numbers(200)));

@@ -81,7 +81,7 @@ TEST_P(Settling, APacketIsChosenByItsNumber) {
 TEST_P(Settling, OneKeyThatIsUnknownOrHasSucceededRefusesAll) {
   RunIntoDoubt();
   for (const auto& [keys, words] :
-       {std::pair("4\n44\n", R"(has no key "44")"), {"4\n1\n", R"(key "1" ran and succeeded)"}}) {
+       {std::pair("4\n44\n", R"(has no key "44")"), {"4\n1\n", R"(key "1" is done)"}}) {
     const Exit exit = box.Run({"settle", "--as", "not-started", "--keys", "-"}, keys);
     EXPECT_EQ(exit.code, 2);
     EXPECT_THAT(exit.err, HasSubstr(words));

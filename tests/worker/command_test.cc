@@ -80,15 +80,31 @@ TEST(Command, AFailedBatchIsInDoubtUnlessItIsAtomic) {
 }
 
 TEST(Command, HasDoneNothingUnlessItReadsItsKeys) {
-  for (const std::string reader : {"wc -c", "cat /dev/stdin", "read key", "head -n 1", ""}) {
-    Bench bench;
-    bench.execution.set_must_read_input(true);
-    bench.Shell(reader);
-    bench.Keys(std::vector<std::string>(300, std::string(9999, 'k')));
-    const pb::Result result = bench.Run();
-    EXPECT_EQ(StateAfter(result, 0), reader.empty() ? pb::ITEM_IN_DOUBT : pb::ITEM_DONE) << reader;
-    EXPECT_EQ(result.trouble().stops_run(), reader.empty());
+  for (const size_t keys : {1, 20, 300}) {
+    for (const std::string reader : {"wc -c", "cat /dev/stdin", "read key", "head -n 1", ""}) {
+      if (keys == 300 && reader == "wc -c") continue;  // It asks a file only for its size.
+      Bench bench;
+      bench.execution.set_must_read_input(true);
+      bench.Shell(reader);
+      bench.Keys(std::vector<std::string>(keys, std::string(9999, 'k')));
+      const pb::Result result = bench.Run();
+      EXPECT_EQ(StateAfter(result, 0), reader.empty() ? pb::ITEM_IN_DOUBT : pb::ITEM_DONE)
+          << reader;
+      EXPECT_EQ(result.trouble().stops_run(), reader.empty());
+    }
   }
+}
+
+TEST(Command, AReaderThatOutlivesItsAttemptGetsNoHalfKey) {
+  Bench bench;
+  bench.Shell(
+      "exec 3<&0; setsid sh -c 'until [ -e go ]; do sleep 0.02; done; wc -lc >count' <&3 "
+      ">/dev/null 2>&1 & until [ $(cut -d' ' -f6 /proc/$!/stat) = $! ]; do :; done");
+  bench.Keys(std::vector<std::string>(300, std::string(9999, 'k')));
+  bench.Run();
+  bench.folder.Write("go", "");
+  EXPECT_TRUE(Eventually([&] { return bench.folder.Read("count").ends_with("\n"); }));
+  EXPECT_TRUE(bench.folder.Read("count").ends_with(" 3000000\n"));
 }
 
 TEST(Command, TellsWhatItUsed) {

@@ -10,6 +10,7 @@
 #include "common/limits.h"
 #include "common/text.h"
 #include "worker/executor/program.h"
+#include "worker/executor/program_input.h"
 
 namespace ballast {
 namespace {
@@ -31,7 +32,7 @@ class InputFile {
 
   const std::string& name() const { return path_.native(); }
 
-  void Fill(const InputPipe::Source& source) const {
+  void Fill(const ProgramInput::Source& source) const {
     MakePrivateFolder(path_.parent_path());
     const Descriptor file = OpenFile(path_, O_WRONLY | O_CREAT | O_TRUNC);
     for (std::string buffer;; buffer.clear()) {
@@ -91,7 +92,7 @@ Verdict KeysUnread() {
           .stops_run = true};
 }
 
-InputPipe::Source SourceOf(const Spool& spool) {
+ProgramInput::Source SourceOf(const Spool& spool) {
   return [&spool, offset = uint64_t{0}](std::string& buffer) mutable {
     buffer = spool.Piece(offset);
     offset += buffer.size();
@@ -164,7 +165,7 @@ class CommandExecutor : public Executor {
     return {.exit = 0};
   }
 
-  InputPipe::Source PayloadOf(const Call& call) const {
+  ProgramInput::Source PayloadOf(const Call& call) const {
     constexpr size_t kBufferBytes = 64 * kKiB;
     const size_t count = execution_.rows() ? call.rows.size() : keys_.size();
     std::string_view header;
@@ -184,7 +185,7 @@ class CommandExecutor : public Executor {
   // A stage's program, and what must live as long as it does.
   struct Running {
     std::optional<InputFile> file;
-    std::optional<InputPipe> payload;
+    std::optional<ProgramInput> payload;
     std::optional<Process> process;
   };
 
@@ -208,7 +209,7 @@ class CommandExecutor : public Executor {
     if (arguments_.empty()) Fail("the command is empty, since the packet has no keys");
     running.process.emplace(
         launcher_, stage.file.empty() ? launcher_.Find(arguments_.front()) : stage.file, arguments_,
-        running.payload ? running.payload->read_end()
+        running.payload ? running.payload->descriptor()
         : stream        ? stream.get()
                         : NullDevice());
   }
@@ -249,7 +250,6 @@ class CommandExecutor : public Executor {
     };
     Process::Watch watch{.output = to_output,
                          .errors = to_errors,
-                         .input = running.payload ? &*running.payload : nullptr,
                          .deadline = call.deadline,
                          .stop = call.slot.stop_descriptor()};
     Process::Event event = process.WaitForExit(watch);

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Restores, into the working folder, what the release with journal format 2 left behind for
 # local runs: a whole state folder.
 # Never make it anew: it stands for those that users have. The program is ./work.
