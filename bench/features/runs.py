@@ -39,15 +39,8 @@ def output(packets: int, *options: str) -> Measure:
 
 
 def named(bench: Bench, count: int) -> dict[str, float]:
-    job: Command = [
-        BALLAST,
-        "run",
-        bench.write("keys", range(count)),
-        "--name",
-        "job",
-        "--",
-        "true",
-    ]
+    keys = bench.write("keys", range(count))
+    job: Command = [BALLAST, "run", keys, "--name", "job", "--ignore-input", "--", "true"]
     bench.run(job)
     return {"ballast": bench.run(job).seconds}
 
@@ -70,6 +63,37 @@ def failures(bench: Bench, count: int) -> dict[str, float]:
     outcome = bench.run(["sh", "-c", '"$@"; [ $? = 1 ]', "sh", BALLAST, "run", keys, *job])
     require(bench.ask("status", 1)["counts"]["failed"] == count, "not every packet failed")
     return {"ballast": outcome.seconds}
+
+
+def run_with_bad_keys(bench: Bench, count: int) -> float:
+    """One key in a thousand fails, in a program that stops there."""
+    script = '/999$/ { print "bad " $0; exit 7 } { print "ok " $0 }'
+    job = ["--sequential", "--done-line", r"^ok (\S+)", "--fail-line", r"^bad (\S+)", "--", "awk"]
+    keys = bench.write("keys", range(999, 999 + count))
+    command: Command = [BALLAST, "run", keys, *job, script]
+    seconds = bench.run(["sh", "-c", '"$@"; [ $? = 1 ]', "sh", *command]).seconds
+    bench.require_done(count - (count + 999) // 1000)
+    return seconds
+
+
+def sequential(bench: Bench, count: int) -> dict[str, float]:
+    return {"ballast": run_with_bad_keys(bench, count)}
+
+
+def after_bad_keys(*verb: str) -> Measure:
+    def measure(bench: Bench, count: int) -> dict[str, float]:
+        run_with_bad_keys(bench, count)
+        return {"ballast": bench.run([BALLAST, *verb]).seconds}
+
+    return measure
+
+
+def bulk(bench: Bench, count: int) -> dict[str, float]:
+    keys = bench.write("keys", range(count))
+    peer = bench.run(["xargs", "-a", keys, "-P", 3, "-n", 100, "true"]).seconds
+    ours = bench.run([BALLAST, "run", keys, "-j", 3, "--bulk", 100, "--", "true", "{keys}"])
+    bench.require_done(count)
+    return {"ballast": ours.seconds, "xargs": peer}
 
 
 def stored(*verb: str) -> Measure:
@@ -153,6 +177,12 @@ FEATURES = (
     Feature("output --output", 1_000_000, "kB", output(100, "--output", "result")),
     Feature("a named job's second run", 3_000_000, "keys", named),
     Feature("failures", 100_000, "packets", failures),
+    Feature("--bulk 100", 1_000_000, "keys", bulk),
+    Feature("--sequential", 1_000_000, "keys", sequential),
+    Feature("status RUN", 1_000_000, "keys", after_bad_keys("status", "1")),
+    Feature("log --key", 1_000_000, "keys", after_bad_keys("log", "--key", "999")),
+    Feature("results", 1_000_000, "keys", after_bad_keys("results")),
+    Feature("settle", 1_000_000, "keys", after_bad_keys("settle", "--as=skipped", "--state=failed")),
     Feature("resume", 3_000_000, "packets", resume),
     Feature("broker restart", 10_000_000, "packets", restart),
     Feature("report", 1_000_000, "packets", stored("report")),

@@ -64,8 +64,8 @@ def receipts(bench: Bench) -> Iterator[Comparison]:
         return outcome.seconds
 
     tools = {
-        "ballast": lambda: seconds("--done-line", r"^billed (\S+)"),
-        "without receipts": seconds,
+        "ballast": functools.partial(seconds, "--done-line", r"^billed (\S+)"),
+        "without receipts": functools.partial(seconds),
     }
     yield Comparison(f"{count:,} keys with a done line each", "s", bench.medians(9, tools))
 
