@@ -376,7 +376,7 @@ std::vector<JobOption> FailureOptions() {
   return {
       {{"retries", "N", "further attempts after a failure, timeout or loss (default: 0)"},
        [](Given g, pb::Job& j) { j.mutable_dispatch()->set_retries(g.Count(0, kMaxRetries)); }},
-      {{"timeout", "TIME", "kill an attempt after this long (default: never)"},
+      {{"timeout", "TIME", "kill a call after this long (default: never)"},
        [](Given g, pb::Job& j) { j.mutable_execution()->set_timeout_ms(g.Milliseconds()); }},
       {{"isolate", "", "halve a failed packet and run it again until the bad keys stand alone"},
        [](Given, pb::Job& j) { j.mutable_execution()->set_isolate(true); }},

@@ -32,7 +32,7 @@ bool LogChoice::Has(PacketIndex index, uint32_t item) const {
   const Ledger& ledger = found_ ? *found_ : live_;
   const pb::ItemState state = ledger.StateOf(index, item);
   return states_.contains(state) &&
-         !(state == pb::ITEM_NOT_STARTED && ledger.IsRunning(index, item));
+         (state != pb::ITEM_NOT_STARTED || !ledger.IsRunning(index, item));
 }
 
 }  // namespace ballast

@@ -110,7 +110,7 @@ FailureGroups ReadFailureGroups(RunReader& reader, size_t most) {
 
 std::string GroupHeading(const FailureGroup& group) {
   const auto quoted = [](std::string* out, const std::string& key) { *out += Quoted(key); };
-  const std::string heading = fmt::format("{} {}", Thousands(group.count), StateWords(group.state));
+  std::string heading = fmt::format("{} {}", Thousands(group.count), StateWords(group.state));
   if (group.keys.empty()) return heading;
   return PrintableLines(fmt::format("{}: {}{}", heading, absl::StrJoin(group.keys, ", ", quoted),
                                     group.count > group.keys.size() ? ", ..." : ""));

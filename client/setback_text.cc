@@ -16,7 +16,7 @@ constexpr std::string_view kEarlierBytes = " earlier bytes of stderr left out]\n
 std::string SetbackKeys(const Setback& setback, const pb::Payload& payload) {
   if (payload.keys().empty()) return "";
   if (setback.failed.empty()) return "; " + KeysText(payload, setback.in_doubt);
-  const std::string failed = "; " + KeysText(payload, setback.failed);
+  std::string failed = "; " + KeysText(payload, setback.failed);
   if (setback.in_doubt.empty()) return failed;
   return failed + "; in doubt: " + KeysText(payload, setback.in_doubt);
 }

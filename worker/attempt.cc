@@ -51,7 +51,6 @@ void Attempt::RunPlannedCall(size_t call) {
   const std::span<const uint32_t> planned = plan_.ItemsOf(call, call + 1);
   scratch_.assign(planned.begin(), planned.end());
   pending_.assign(1, scratch_);
-  if (plan_.FollowsGap(call)) RenewDeadline(Clock::now());
   while (!pending_.empty() && !over_) {
     const Items items = WithoutBlocked(pending_.back());
     pending_.pop_back();
@@ -59,12 +58,12 @@ void Attempt::RunPlannedCall(size_t call) {
     const bool resumes_isolation = call == 0 && grant_->first_call_items() != 0;
     if (resumes_isolation && calls_ == 0 && items.size() > grant_->first_call_items() &&
         HasSeveralUnits(items)) {
-      QueueHalves(items);
+      Queue(items, true);
       continue;
     }
     const bool is_half = resumes_isolation ||
                          (!items.empty() && tally_.StateOf(items.front()) != pb::ITEM_NOT_STARTED);
-    if (is_half) RenewDeadline(Clock::now());
+    if (calls_ > 0 && executor_->batching() != Batching::kKey) RenewDeadline(Clock::now());
     if (!MayCall(call)) {
       if (is_half && yielded_) next_call_items_ = static_cast<uint32_t>(items.size());
       return;
@@ -76,12 +75,7 @@ void Attempt::RunPlannedCall(size_t call) {
     const auto has_receipt = [&](uint32_t item) {
       return tally_.VerdictOf(item) != pb::ITEM_NOT_STARTED;
     };
-    const Items rest = std::ranges::stable_partition(items, has_receipt);
-    if (ruling.halved) {
-      QueueHalves(rest);
-    } else {
-      pending_.push_back(rest);
-    }
+    Queue(std::ranges::stable_partition(items, has_receipt), ruling.halved);
   }
 }
 
@@ -164,6 +158,16 @@ bool Attempt::HasSeveralUnits(Items items) const {
   return std::ranges::any_of(items, is_other_unit);
 }
 
+// Of a call that has succeeded and lacks receipts.
+std::string Attempt::WhyUnproven(Items items) const {
+  if (execution_->done_line().empty()) return "the call ended well, but said nothing of the key";
+  std::string why = "the call ended well, but no line matched --done-line for the key";
+  if (!receipts_.any() && items.size() > 1 && !receipts_.first_line().empty()) {
+    why += "; its first line was " + Quoted(receipts_.first_line());
+  }
+  return why;
+}
+
 Attempt::Ruling Attempt::Rule(Items items, Verdict& verdict) {
   if (!IsAttempt(verdict.outcome)) return {.rest = pb::ITEM_NOT_STARTED};
   const bool succeeded = verdict.outcome == pb::OUTCOME_DONE;
@@ -185,12 +189,7 @@ Attempt::Ruling Attempt::Rule(Items items, Verdict& verdict) {
   } else if (succeeded && open > 0 && (needs_receipts || stops_at_failure)) {
     ruling.rest = pb::ITEM_IN_DOUBT;
     verdict.outcome = pb::OUTCOME_FAILED;
-    verdict.error = execution_->done_line().empty()
-                        ? "the call ended well, but said nothing of the key"
-                        : "the call ended well, but no line matched --done-line for the key";
-    if (!receipts_.any() && items.size() > 1 && !receipts_.first_line().empty()) {
-      verdict.error += "; its first line was " + Quoted(receipts_.first_line());
-    }
+    verdict.error = WhyUnproven(items);
   } else if (!succeeded) {
     const bool changed_nothing = execution_->atomic() || verdict.changed_nothing;
     const bool is_known =
@@ -252,16 +251,16 @@ void Attempt::Record(Items items, Verdict verdict, const Ruling& ruling) {
   worst_is_halved_ = ruling.halved;
 }
 
-// Between units. A range must not reach over an item that has its receipt, so it is cut there.
-void Attempt::QueueHalves(Items items) {
+// Halves are cut between units. A range must not reach over an item that has its receipt.
+void Attempt::Queue(Items items, bool in_halves) {
+  const bool is_range = executor_->batching() == Batching::kRange;
   std::vector<Items> calls;
-  for (size_t start = 0, end = 1; executor_->batching() == Batching::kRange && end <= items.size();
-       ++end) {
-    if (end < items.size() && items[end] == items[end - 1] + 1) continue;
+  for (size_t start = 0, end = 1; end <= items.size(); ++end) {
+    if (end < items.size() && (!is_range || items[end] == items[end - 1] + 1)) continue;
     calls.push_back(items.subspan(start, end - start));
     start = end;
   }
-  if (calls.size() <= 1) {
+  if (in_halves && calls.size() == 1) {
     std::vector<uint32_t> units;
     for (const uint32_t item : items) units.push_back(plan_.UnitOf(item));
     std::ranges::sort(units);

@@ -41,11 +41,12 @@ class Attempt {
   Items WithoutBlocked(Items items);
   Verdict MakeCall(Items items);
   Ruling Rule(Items items, Verdict& verdict);
+  std::string WhyUnproven(Items items) const;
   bool StoppedAtItsFailure(Items items);
   bool CanIsolate(Items items, const Verdict& verdict) const;
   bool HasSeveralUnits(Items items) const;
   void Record(Items items, Verdict verdict, const Ruling& ruling);
-  void QueueHalves(Items items);
+  void Queue(Items items, bool in_halves);
   void RenewDeadline(Instant from);
   void Conclude();
 

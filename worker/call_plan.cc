@@ -13,7 +13,6 @@ constexpr uint32_t kNoRow = UINT32_MAX;
 }  // namespace
 
 bool CallPlan::Load(const pb::Grant& grant, const pb::Execution& execution, Batching batching) {
-  gaps_.clear();
   const bool sound = Parse(grant);
   if (!sound) items_.clear();
   ends_.assign(1, static_cast<uint32_t>(items_.size()));
@@ -104,13 +103,10 @@ void CallPlan::CutAtGaps(bool keep_units) {
       if (keep_units) reach = std::max(reach, last_places[UnitOf(items_[end - 1])]);
       if (end <= reach || items_[end] == items_[end - 1] + 1) continue;
       ends_.push_back(end);
-      gaps_.push_back(static_cast<uint32_t>(ends_.size()));
     }
     ends_.push_back(end++);
   }
 }
-
-bool CallPlan::FollowsGap(size_t call) const { return std::ranges::binary_search(gaps_, call); }
 
 std::span<const uint32_t> CallPlan::RowsOf(std::span<const uint32_t> items) {
   if (payload_.rows().empty() || items.size() == size_t(payload_.keys_size())) {

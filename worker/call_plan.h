@@ -25,8 +25,6 @@ class CallPlan {
     return std::span(items_).subspan(start, ends_[end - 1] - start);
   }
   std::span<const uint32_t> items() const { return items_; }
-  // Whether the call is there only because items between it and the last one are not granted.
-  bool FollowsGap(size_t call) const;
 
   uint32_t UnitOf(uint32_t item) const { return units_.empty() ? item : units_[item]; }
   // In source order. They hold until the next call.
@@ -41,7 +39,6 @@ class CallPlan {
   pb::Payload payload_;
   std::vector<uint32_t> items_;       // Call by call.
   std::vector<uint32_t> ends_;        // Of each call in `items_`.
-  std::vector<uint32_t> gaps_;        // The calls that follow one.
   std::vector<uint32_t> units_;       // Per item. Empty: each is its own.
   std::vector<uint32_t> first_rows_;  // Per item, and `next_rows_` per row: a list of its rows.
   std::vector<uint32_t> next_rows_;

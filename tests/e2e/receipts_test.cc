@@ -107,7 +107,7 @@ TEST_P(Batch, AKilledWorkerLeavesInDoubtOnlyTheKeysWithoutAReceipt) {
 
 TEST_P(Batch, UnderBulkAKilledWorkerLeavesTheRestOfThePacketNotStarted) {
   // Until the gate opens, a second's work is at most 20 calls.
-  box.Script("bill", "printf '%s\\n' \"$@\" | tee -a ledger; [ -e open ] || sleep 0.05");
+  box.Script("bill", R"(printf '%s\n' "$@" | tee -a ledger; [ -e open ] || sleep 0.05)");
   Process run = box.Start({"run", "-", "--packets", "1", "--bulk", "5", "--", "./bill", "{keys}"},
                           Joined(Numbers(2000)));
   WaitUntil("some calls are durable", [&] { return CountOf(box, "done") >= 100; });

@@ -147,6 +147,14 @@ TEST(Bulk, CutsACommandsPacketBetweenUnits) {
   EXPECT_EQ(bench.folder.Read("calls"), "a b\nc e\nd\n");
 }
 
+TEST(Bulk, GivesEachCallItsOwnTimeout) {
+  ReceiptBench bench("[ $1 != a ] || exec sleep 600");
+  bench.execution.clear_done_line();
+  bench.execution.set_bulk(2);
+  bench.execution.set_timeout_ms(1000);
+  EXPECT_EQ(bench.States(), "??ddd");
+}
+
 TEST(Receipts, OfACoprocessAreItsResults) {
   ReceiptBench bench("");
   bench.execution.clear_done_line();
