@@ -261,7 +261,7 @@ TEST(Http, AReplyWithoutTheListOfRejectedKeysStopsTheRunUnlessThatIsOptional) {
     HttpBench bench{{.body = reply}, {.body = reply}};
     bench.http.set_rejected("/result/erors");
     const pb::Result result = bench.Run();
-    EXPECT_EQ(States(result), "??ddd") << reply;
+    EXPECT_EQ(States(result), R"(??---)") << reply;
     EXPECT_TRUE(result.trouble().stops_run());
     EXPECT_THAT(result.trouble().error(),
                 testing::AllOf(testing::HasSubstr("/result/erors"), testing::HasSubstr(holds)));
