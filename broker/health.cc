@@ -23,7 +23,8 @@ void Scheduler::Judge(LiveRun& run, Seat& seat, const pb::Result& result, Instan
   const PacketIndex index{result.index()};
   const pb::Trouble& trouble = result.trouble();
   if (trouble.stops_run()) return Halt(run, pb::MODE_STOPPED, trouble.error(), now);
-  if (!IsAttempt(result.outcome())) std::erase(run.probes, index);
+  if (!IsAttempt(result.outcome()) && result.findings().calls().empty())
+    std::erase(run.probes, index);
   if (result.outcome() == pb::OUTCOME_DONE) {
     const auto runtime_us = static_cast<double>(result.runtime_us());
     Blend(run.typical_us, runtime_us);
@@ -33,7 +34,7 @@ void Scheduler::Judge(LiveRun& run, Seat& seat, const pb::Result& result, Instan
   } else if (result.outcome() == pb::OUTCOME_CANNOT_START) {
     seat.cannot_start = trouble.error().empty() ? "cannot start the program" : trouble.error();
     run.seats_changed = true;
-  } else if (IsAttempt(result.outcome())) {
+  } else if (IsAttempt(result.outcome()) || !result.findings().calls().empty()) {
     seat.successes_in_a_row = 0;
     CountCalls(run, seat, result.findings(), now);
   }

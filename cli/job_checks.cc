@@ -60,7 +60,7 @@ void CheckExecutorOptions(const JobSettings& settings, bool needs_executor) {
                   "fail-line", "sequential"});
   RefuseTogether(settings, "handler", {"command", "workdir", "env", "leftovers", "ignore-input"});
   RefuseTogether(settings, "coprocess", {"read", "write", "handler", "http"});
-  RefuseWithout(settings, "http", {"header", "rate", "rejected"});
+  RefuseWithout(settings, "http", {"header", "rate", "rejected", "resend", "accept"});
   RefuseWithout(settings, "rejected", {"rejected-optional"});
   RefuseWithout(settings, "command", {"read", "write"});
   if (needs_executor && !settings.Has("command") && !settings.Has("handler") &&

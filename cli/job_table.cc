@@ -2,6 +2,7 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <cmath>
@@ -140,6 +141,32 @@ void SetRejected(Given given, pb::Job& job) {
     Fail("--rejected needs a JSON pointer such as /errors, not {}", Quoted(pointer));
   }
   job.mutable_execution()->mutable_http()->set_rejected(pointer);
+}
+
+// Given one by one, or with commas.
+void AddStatuses(Given given, std::string_view allowed, const std::function<bool(uint32_t)>& allows,
+                 google::protobuf::RepeatedField<uint32_t>& statuses) {
+  for (const std::string& list : given.arguments.List(given.name)) {
+    for (const std::string& word : std::vector<std::string>(absl::StrSplit(list, ','))) {
+      uint32_t status = 0;
+      if (!absl::SimpleAtoi(word, &status) || !allows(status)) {
+        Fail("--{} takes {}, not {}", given.name, allowed, Quoted(word));
+      }
+      statuses.Add(status);
+    }
+  }
+}
+
+void SetResend(Given given, pb::Job& job) {
+  const auto is_refusal = [](uint32_t status) { return status >= 400 && status <= 599; };
+  AddStatuses(given, "statuses from 400 to 599", is_refusal,
+              *job.mutable_execution()->mutable_http()->mutable_resend());
+}
+
+void SetAccept(Given given, pb::Job& job) {
+  const auto is_open = [](uint32_t status) { return status == 202 || status == 207; };
+  AddStatuses(given, "202 or 207", is_open,
+              *job.mutable_execution()->mutable_http()->mutable_accept());
 }
 
 void SetLeftovers(Given given, pb::Job& job) {
@@ -325,6 +352,12 @@ std::vector<JobOption> HttpOptions() {
        OptionKind::kSecret},
       {{"rate", "N/s", "the most calls of the whole fleet; also N/m and N/h (default: no limit)"},
        SetRate},
+      {{"resend", "STATUS", "like 429, it says that nothing happened: pause, and send again", 0,
+        true},
+       SetResend},
+      {{"accept", "STATUS", "take 202 or 207 as done (default: in doubt, and the run stops)", 0,
+        true},
+       SetAccept},
       {{"rejected", "POINTER", "where a 2xx reply lists the items that it refused"}, SetRejected},
       {{"rejected-optional", "", "a reply may leave that list out (default: it is then in doubt)"},
        [](Given, pb::Job& j) {

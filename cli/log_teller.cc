@@ -116,7 +116,8 @@ void LogTeller::AddFindings(const pb::Findings& findings, LoggedAttempt& entry) 
     if (is_chosen(error.item())) entry.own_errors[error.item()] = error.error();
   }
   for (const pb::FailedCall& call : findings.calls()) {
-    if (!call.has_errors()) continue;  // The attempt's only call: see AddStreams.
+    // The attempt's only call is for AddStreams.
+    if (!call.has_errors() || call.never_began()) continue;
     std::vector<uint32_t> items;
     std::ranges::copy_if(call.items(), std::back_inserter(items), is_chosen);
     const bool may_have_had_one = call.items().empty() && (entry.items.contains(pb::ITEM_DONE) ||

@@ -58,6 +58,10 @@ void Commentary::OnResult(const pb::Result& result) {
   if (result.outcome() == pb::OUTCOME_CANNOT_START) {
     unable_workers_[result.worker_name()] = result.trouble().error();
   }
+  if (!IsAttempt(result.outcome())) {
+    for (const pb::FailedCall& call : result.findings().calls())
+      SayUnreached(call, result.worker_name());
+  }
   if (!IsAttempt(result.outcome()) || result.superseded()) return;
   const bool is_setback = IsSetback(result.outcome());
   if (!is_setback && !result.stderr_kept().empty()) console_.Pass(StderrTail(StderrOf(result)));
@@ -78,6 +82,10 @@ bool Commentary::SayFindings(const pb::Findings& findings, const Setback& common
   for (const pb::ItemError& error : findings.errors()) heard.errors[error.item()] = error.error();
   bool said = false;
   for (const pb::FailedCall& call : findings.calls()) {
+    if (call.never_began()) {
+      SayUnreached(call, common.worker);
+      continue;
+    }
     Setback setback = common;
     for (const uint32_t item : call.items()) {
       auto own = heard.errors.extract(item);
@@ -94,6 +102,13 @@ bool Commentary::SayFindings(const pb::Findings& findings, const Setback& common
     said = true;
   }
   return said;
+}
+
+// It is tried again and again, so once is enough.
+void Commentary::SayUnreached(const pb::FailedCall& call, const std::string& worker) {
+  if (!unreached_.emplace(worker, call.error()).second) return;
+  console_.Say(fmt::format("worker {}: {}; its items are not started", Printable(worker),
+                           Printable(call.error())));
 }
 
 // For the items that no call accounts for, as in formats 1 and 2 or when isolation is cut short.

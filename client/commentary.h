@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "client/console.h"
@@ -36,6 +37,7 @@ class Commentary {
   // `common` has the packet and the worker. Returns whether it has said anything.
   bool SayFindings(const pb::Findings& findings, const Setback& common, const StateOfItem& state_of,
                    Heard& heard);
+  void SayUnreached(const pb::FailedCall& call, const std::string& worker);
   bool SayTrouble(const pb::Result& result, Setback setback, const Heard& heard);
   Setback SetbackOf(uint32_t index);
 
@@ -44,6 +46,7 @@ class Commentary {
   pb::Payload payload_;
   absl::flat_hash_map<uint64_t, Heard> heard_;  // By lease.
   std::map<std::string, std::string> unable_workers_;
+  std::set<std::pair<std::string, std::string>> unreached_;  // Workers, with the error.
 };
 
 }  // namespace ballast

@@ -96,7 +96,7 @@ inline constexpr std::chrono::seconds kChildrenPatience{30};   // After an exit,
 inline constexpr std::chrono::seconds kDaemonPatience{1};      // If it holds standard output.
 inline constexpr std::chrono::seconds kConnectTimeout{30};     // Of an HTTP call.
 inline constexpr std::chrono::seconds kMaxRetryAfter{3600};
-inline constexpr uint32_t kMaxHoldsPerCall = 20;  // 429 and 503 replies. Then the call fails.
+inline constexpr uint32_t kMaxHoldsPerCall = 20;  // 429 and --resend replies. Then the call fails.
 
 // Recurring work.
 inline constexpr size_t kMaxSteps = 200;                  // Of a chain.

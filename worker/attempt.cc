@@ -214,6 +214,15 @@ Attempt::Ruling Attempt::Rule(Items items, Verdict& verdict) {
 
 void Attempt::Record(Items items, Verdict verdict, const Ruling& ruling) {
   const bool succeeded = verdict.outcome == pb::OUTCOME_DONE;
+  if (verdict.unreachable) {
+    pb::FailedCall failure;
+    failure.set_error(std::move(verdict.error));
+    failure.set_never_began(true);
+    tally_.EndCall(pb::ITEM_NOT_STARTED, false, &failure);
+    slot_.CountCall({.failed = true});
+    over_ = yielded_ = true;
+    return;
+  }
   if (!IsAttempt(verdict.outcome) || (verdict.too_large && ruling.halved)) {
     tally_.EndCall(pb::ITEM_NOT_STARTED, false, nullptr);
     over_ = !ruling.halved;

@@ -102,6 +102,7 @@ void Tally::Add(std::span<const Receipt> receipts) {
 }
 
 void Tally::Describe(pb::FailedCall& failure) const {
+  if (failure.never_began()) return;
   for (const uint32_t item : call_) {
     if (VerdictOf(item) == pb::ITEM_DONE || StateOf(item) == pb::ITEM_NOT_STARTED) continue;
     failure.add_items(item);

@@ -145,6 +145,8 @@ TEST(JobOptions, RefuseWhatCannotGoTogether) {
   EXPECT_TRUE(refused({{"fail-line", {"(a"}}}, {"p"}, "is not an RE2 pattern"));
   EXPECT_TRUE(refused({{"done-line", {"(.)"}}, {"atomic", {}}}, {"p"}, "would undo keys"));
   EXPECT_TRUE(refused({{"sequential", {}}}, {"p"}, "--sequential needs --done-line"));
+  EXPECT_TRUE(refused({{"http", {"${U}"}}, {"resend", {"503,200"}}}, {}, "from 400 to 599"));
+  EXPECT_TRUE(refused({{"http", {"${U}"}}, {"accept", {"500"}}}, {}, "takes 202 or 207"));
   EXPECT_TRUE(refused({{"leftovers", {"keep"}}}, {"p"}, "--leftovers is wait or kill"));
   EXPECT_TRUE(refused({{"tolerance", {"5"}}}, {"p"}, "--tolerance needs --packets"));
   EXPECT_TRUE(refused({{"packets", {"5"}}, {"packet-items", {"5"}}}, {"p"}, "cannot go with"));

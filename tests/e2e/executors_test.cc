@@ -138,12 +138,13 @@ server.serve_forever())");
       "-addext subjectAltName=IP:127.0.0.1 && exec python3 target.py");
   target.WaitForErr("listening");
   box.environment = {"no_proxy=127.0.0.1"};
-  const Exit untrusted = box.Run({"run", "-", "--http", Lines(target.out()).front()}, "a\n");
-  EXPECT_EQ(untrusted.code, 1) << untrusted;
+  const Exit untrusted =
+      box.Run({"run", "-", "--max-failures", "1", "--http", Lines(target.out()).front()}, "a\n");
+  EXPECT_EQ(untrusted.code, 3) << untrusted;
   EXPECT_NE(untrusted.err.find("HTTP call not sent: SSL peer certificate"), std::string::npos);
 
   box.environment.push_back("CURL_CA_BUNDLE=" + box / "cert.pem");
-  const Exit trusted = box.Run({"resume", "--retry", "failed"});
+  const Exit trusted = box.Run({"resume"});
   EXPECT_EQ(trusted.out, "[\"a\"]\n") << trusted;
 }
 

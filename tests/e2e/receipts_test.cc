@@ -134,6 +134,16 @@ TEST_P(Batch, OverHttpAKilledWorkerLeavesTheRestOfThePacketNotStarted) {
   EXPECT_FALSE(HasRepeats(bodies));
 }
 
+TEST_P(Batch, ATargetThatIsAwayStopsTheRunWithNothingStarted) {
+  HttpTarget target([](const HttpRequest&) { return HttpAnswer(); });
+  target.RefuseConnections();
+  const Exit exit = box.Run({"run", "-", "--http", target.url()}, Joined(Numbers(5000)));
+  EXPECT_EQ(exit.code, 3) << exit;
+  EXPECT_THAT(exit.err, HasSubstr("cannot connect: Connection refused"));
+  EXPECT_THAT(exit.err, HasSubstr("calls in a row finished no item"));
+  EXPECT_EQ(CountOf(box, "not_started"), 5000);
+}
+
 TEST_P(Batch, KeysThatNobodyReadsAreNotDoneAndStopTheRun) {
   const Exit exit =
       box.Run({"run", "-", "--packet-items", "1", "--", "rm", "-f"}, Joined(Numbers(50)));

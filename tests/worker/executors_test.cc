@@ -147,7 +147,7 @@ TEST(Http, CutsBetweenUnitsOverOneConnection) {
 }
 
 TEST(Http, ARetryRepeatsOnlyTheFailedCallUnderTheSameKey) {
-  HttpBench bench{{}, {.status = 500}};
+  HttpBench bench{{}, {.status = 400}};
   EXPECT_EQ(States(bench.Run()), "ddffd");
   --bench.packet;
   EXPECT_EQ(bench.Run({2, 3}).outcome(), pb::OUTCOME_DONE);
@@ -158,7 +158,8 @@ TEST(Http, ARetryRepeatsOnlyTheFailedCallUnderTheSameKey) {
 }
 
 TEST(Http, HoldsForRetryAfterAndGoesOn) {
-  HttpBench bench{{.status = 429, .header = "Retry-After: 7"}, {.status = 503}};
+  HttpBench bench{{.status = 429, .header = "Retry-After: 6.1"}, {.status = 503}};
+  bench.http.add_resend(503);
   EXPECT_EQ(bench.Run({0}).outcome(), pb::OUTCOME_DONE);
   EXPECT_EQ(bench.holds,
             (std::vector<Duration>{std::chrono::seconds(7), std::chrono::milliseconds(500)}));
@@ -217,12 +218,58 @@ TEST(Http, ATimeoutAfterSendingIsInDoubt) {
   EXPECT_EQ(States(result), "??ddd");
 }
 
-TEST(Http, ACallThatWasNeverSentHasFailed) {
+TEST(Http, ACallThatWasNeverSentIsNotStartedAndCountsAsBarren) {
   HttpBench bench;
   bench.target.RefuseConnections();
   const pb::Result result = bench.Run();
-  EXPECT_EQ(result.outcome(), pb::OUTCOME_FAILED);
-  EXPECT_EQ(result.trouble().error(), "HTTP call not sent: cannot connect: Connection refused");
+  EXPECT_EQ(result.outcome(), pb::OUTCOME_RETURNED);
+  EXPECT_EQ(result.findings().barren_calls(), 1);
+  EXPECT_EQ(result.findings().calls(0).error(),
+            "HTTP call not sent: cannot connect: Connection refused");
+  EXPECT_EQ(bench.holds.size(), 1);
+}
+
+TEST(Http, AReplyThatMayFollowTheWorkIsInDoubtAndNotSentAgain) {
+  for (const int status : {302, 303, 500, 502, 503, 504, 524}) {
+    for (const bool atomic : {false, true}) {
+      HttpBench bench{{.status = status, .header = "Retry-After: 5"}};
+      bench.execution.set_atomic(atomic);
+      EXPECT_EQ(States(bench.Run()), atomic && status == 500 ? "ffddd" : "??ddd") << status;
+      EXPECT_EQ(bench.Bodies().size(), 3);
+      EXPECT_EQ(bench.holds.size(), status == 503 ? 1 : 0);
+    }
+  }
+}
+
+TEST(Http, AReplyThatLeavesTheOutcomeOpenStopsTheRunUnlessItIsAccepted) {
+  for (const int status : {202, 207}) {
+    HttpBench bench{{.status = status}, {.status = status}};
+    const pb::Result result = bench.Run();
+    EXPECT_EQ(States(result), R"(??---)");
+    EXPECT_TRUE(result.trouble().stops_run());
+    EXPECT_THAT(result.trouble().error(), testing::HasSubstr("--accept " + std::to_string(status)));
+    bench.http.add_accept(status);
+    EXPECT_EQ(bench.Run().outcome(), pb::OUTCOME_DONE);
+  }
+  HttpBench bench{{.status = 207, .body = R"(["b"])"}};
+  bench.http.set_rejected("");
+  EXPECT_EQ(States(bench.Run({0, 1})), "df---");
+}
+
+TEST(Http, AUsersIdempotencyKeyIsTheOnlyOne) {
+  HttpBench bench;
+  bench.http.add_headers("Idempotency-Key: mine");
+  bench.Run({0});
+  const std::string head = bench.target.requests()[0].head;
+  EXPECT_EQ(bench.target.requests()[0].Header("Idempotency-Key"), "mine");
+  EXPECT_EQ(head.find("Idempotency-Key"), head.rfind("Idempotency-Key"));
+}
+
+TEST(Http, ACompressedReplyIsDecoded) {
+  Bench packer;
+  packer.Shell("echo hello | gzip");
+  HttpBench bench{{.header = "Content-Encoding: gzip", .body = packer.Run().output()}};
+  EXPECT_EQ(bench.Run({0}).output(), "hello\n");
 }
 
 TEST(Http, OnlyHttpIsSpoken) {

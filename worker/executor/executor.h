@@ -62,6 +62,7 @@ struct Verdict {
   bool stops_run = false;
   bool changed_nothing = false;  // Though it has failed.
   bool too_large = false;        // Then fewer items may succeed.
+  bool unreachable = false;      // With OUTCOME_RETURNED. It counts as a call that has failed.
   bool needs_receipts = false;   // Its success says nothing of an item that has none.
 };
 

@@ -34,30 +34,48 @@ uint64_t DigestOfItems(std::span<const uint32_t> items) {
   return Digest(bytes);
 }
 
-Verdict FailedUnchanged(std::string error) {
-  return {.outcome = pb::OUTCOME_FAILED, .error = std::move(error), .changed_nothing = true};
+bool Lists(const google::protobuf::RepeatedField<uint32_t>& statuses, long status) {
+  return std::ranges::count(statuses, status) != 0;
 }
 
 Verdict JudgeBrokenCall(const HttpReply& reply) {
   if (reply.end == HttpReply::End::kStop) {
     return reply.sent ? Stopped() : Verdict{.outcome = pb::OUTCOME_RETURNED};
   }
-  if (reply.end == HttpReply::End::kDeadline) {
-    return reply.sent ? TimedOut()
-                      : FailedUnchanged("HTTP call not sent: timed out while connecting");
+  const bool is_late = reply.end == HttpReply::End::kDeadline;
+  if (reply.sent) {
+    return is_late ? TimedOut() : InDoubt("HTTP call sent, but no whole reply: " + reply.error);
   }
-  return reply.sent ? InDoubt("HTTP call sent, but no whole reply: " + reply.error)
-                    : FailedUnchanged("HTTP call not sent: " + reply.error);
+  return {.outcome = pb::OUTCOME_RETURNED,
+          .error = "HTTP call not sent: " + (is_late ? "timed out while connecting" : reply.error),
+          .unreachable = true};
 }
 
-Verdict JudgeRefusal(long status) {
-  Verdict verdict = FailedUnchanged(fmt::format("HTTP {}", status));
-  verdict.stops_run = status == 401 || status == 403;
-  verdict.too_large = status == 413;
+// A gateway answers 502, 503, 504 or 524 also after the target has done the work, and a target may
+// answer 302 or 303 to show its result.
+Verdict JudgeRefusal(long status, const pb::Execution& execution) {
+  const bool is_vouched_for =
+      Lists(execution.http().resend(), status) || (status == 500 && execution.atomic());
+  const bool may_be_done = (status >= 500 || status == 302 || status == 303) && !is_vouched_for;
+  Verdict verdict{.outcome = may_be_done ? pb::OUTCOME_KILLED : pb::OUTCOME_FAILED,
+                  .error = fmt::format("HTTP {}", status),
+                  .stops_run = status == 401 || status == 403,
+                  .changed_nothing = !may_be_done,
+                  .too_large = status == 413};
   if (verdict.stops_run) verdict.error += ": the target refuses the credentials";
   if (status / 100 == 3) verdict.error += ": redirects are not followed, so give the final URL";
-  // A gateway gave up waiting for a target that had the request.
-  if (status == 504) verdict.outcome = pb::OUTCOME_KILLED;
+  return verdict;
+}
+
+// Every further call would get the same answer.
+Verdict JudgeOpenOutcome(long status) {
+  Verdict verdict =
+      InDoubt(status == 202
+                  ? "HTTP 202: the target has taken the rows, and may still refuse them; if that "
+                    "counts as done, give --accept 202"
+                  : "HTTP 207: some rows may have failed; name their list with --rejected, or give "
+                    "--accept 207 if all count as done");
+  verdict.stops_run = true;
   return verdict;
 }
 
@@ -66,7 +84,8 @@ class HttpExecutor : public Executor {
   explicit HttpExecutor(const ExecutorSetting& setting)
       : Executor(setting.brief.execution()),
         token_(RandomDigitsOf(setting.brief.token())),
-        http_(setting.brief.execution().http()),
+        execution_(setting.brief.execution()),
+        http_(execution_.http()),
         client_(ExpandVariables(http_.url(), "--http")) {
     KeepVariablesSecret(http_.url());
     KeepPartsSecret(ExpandVariables(http_.url(), "--http"));
@@ -78,30 +97,34 @@ class HttpExecutor : public Executor {
         Fail("--header {} holds a line break", Quoted(given.substr(0, given.find(':'))));
       }
       has_type |= absl::StartsWithIgnoreCase(header, "Content-Type:");
+      has_own_key_ |= absl::StartsWithIgnoreCase(header, "Idempotency-Key:");
       KeepVariablesSecret(given);
       KeepSecret(header.substr(header.find_last_of(": ") + 1));
     }
     if (!has_type) headers_.emplace_back("Content-Type: application/json");
     headers_.emplace_back("Expect:");  // Or libcurl waits a second for leave to send a large body.
-    headers_.emplace_back();           // For the idempotency key.
+    if (!has_own_key_) headers_.emplace_back();
   }
 
   Verdict Execute(const Call& call) override {
     body_.clear();
     call.payload.rows().empty() ? call.AppendJsonKeys(body_) : call.AppendJsonRows(body_);
-    headers_.back() = fmt::format("Idempotency-Key: {}-{}-{:016x}", token_, call.grant.number(),
-                                  DigestOfItems(call.items));
+    if (!has_own_key_) {
+      headers_.back() = fmt::format("Idempotency-Key: {}-{}-{:016x}", token_, call.grant.number(),
+                                    DigestOfItems(call.items));
+    }
     for (uint32_t holds = 0;; ++holds) {
       Duration waited{};
       if (!call.Enter(pb::GATE_CALL, waited)) return {.outcome = pb::OUTCOME_RETURNED};
       const HttpReply reply =
           client_.Post(headers_, body_, call.deadline, call.slot.stop_descriptor());
-      if ((reply.status != 429 && reply.status != 503) || holds == kMaxHoldsPerCall) {
-        return Judge(call, reply);
+      const bool resends = reply.status == 429 || Lists(http_.resend(), reply.status);
+      if (resends || reply.status == 503 || (!reply.sent && reply.end != HttpReply::End::kStop)) {
+        call.slot.Hold(reply.retry_after.count() > 0
+                           ? std::min(reply.retry_after, kMaxRetryAfter)
+                           : kFirstHold * (1 << std::min(holds, kHoldDoublings)));
       }
-      call.slot.Hold(reply.retry_after.count() > 0
-                         ? std::min(reply.retry_after, kMaxRetryAfter)
-                         : kFirstHold * (1 << std::min(holds, kHoldDoublings)));
+      if (!resends || holds == kMaxHoldsPerCall) return Judge(call, reply);
     }
   }
 
@@ -139,7 +162,10 @@ class HttpExecutor : public Executor {
     // A refusal counts even if the target hung up on the rest of the request.
     const bool refused = reply.status >= 300;
     if (!refused && reply.end != HttpReply::End::kComplete) return JudgeBrokenCall(reply);
-    Verdict verdict = refused                ? JudgeRefusal(reply.status)
+    const bool is_open = (reply.status == 202 || (reply.status == 207 && !http_.has_rejected())) &&
+                         !Lists(http_.accept(), reply.status);
+    Verdict verdict = refused                ? JudgeRefusal(reply.status, execution_)
+                      : is_open              ? JudgeOpenOutcome(reply.status)
                       : http_.has_rejected() ? FindRejected(call, reply.body)
                                              : Verdict();
     if (!verdict.error.empty()) ShowReply(call, reply);
@@ -191,7 +217,9 @@ class HttpExecutor : public Executor {
   }
 
   const std::string token_;
+  const pb::Execution& execution_;
   const pb::Http& http_;
+  bool has_own_key_ = false;  // The user gives the Idempotency-Key.
   HttpClient client_;
   std::vector<std::string> headers_;
   std::vector<std::pair<std::string, std::string>> secrets_;  // With what stands in for them.

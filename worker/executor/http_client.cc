@@ -1,9 +1,11 @@
 #include "worker/executor/http_client.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
 #include <strings.h>
 
 #include <climits>
+#include <cmath>
 #include <cstdlib>
 
 #include "common/error.h"
@@ -85,6 +87,22 @@ struct HttpClient::State {
     return fmt::format("cannot connect: {}", ErrnoText(static_cast<int>(number)));
   }
 
+  // libcurl reads a date too, but cuts off the fraction of a number.
+  std::chrono::seconds RetryAfter() const {
+    curl_header* header = nullptr;
+    double seconds = 0;
+    if (curl_easy_header(easy, "Retry-After", size_t{0}, unsigned{CURLH_HEADER}, -1, &header) !=
+        CURLHE_OK) {
+      return {};
+    }
+    if (absl::SimpleAtod(header->value, &seconds) && seconds >= 0) {
+      return std::chrono::seconds(std::lround(std::ceil(std::min(seconds, double(INT_MAX)))));
+    }
+    curl_off_t until_date = 0;
+    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &until_date);
+    return std::chrono::seconds(until_date);
+  }
+
   CURL* easy = curl_easy_init();
   CURLM* multi = curl_multi_init();  // It owns the connection, and lets a stop interrupt the wait.
   curl_slist* headers = nullptr;
@@ -99,6 +117,7 @@ HttpClient::HttpClient(const std::string& url) {
   curl_easy_setopt(easy, CURLOPT_URL, url.c_str());
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(easy, CURLOPT_USERAGENT, "ballast");
+  curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");  // All that libcurl can decode.
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, long{kConnectTimeout.count()});
@@ -136,9 +155,7 @@ HttpReply HttpClient::Post(const std::vector<std::string>& headers, std::string_
     reply.end = HttpReply::End::kBroken;
     reply.error = state_->Explain(code);
   }
-  curl_off_t retry_after = 0;
-  curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &retry_after);
-  reply.retry_after = std::chrono::seconds(retry_after);
+  reply.retry_after = state_->RetryAfter();
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
   curl_multi_remove_handle(state_->multi, easy);
   return reply;

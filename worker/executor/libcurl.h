@@ -12,6 +12,7 @@ inline constexpr const char* kLibcurl = "libcurl.so.4";
 
 BALLAST_LATE(kLibcurl, curl_easy_cleanup);
 BALLAST_LATE(kLibcurl, curl_easy_getinfo);
+BALLAST_LATE(kLibcurl, curl_easy_header);
 BALLAST_LATE(kLibcurl, curl_easy_init);
 BALLAST_LATE(kLibcurl, curl_easy_setopt);
 BALLAST_LATE(kLibcurl, curl_easy_strerror);
