@@ -6,8 +6,8 @@ FROM ${BASE} AS runtime
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
       ca-certificates curl libabsl20220623 libcurl4 libdeflate0 libfmt9 libpq5 \
-      libprometheus-cpp-pull1.0 libprotobuf-lite32 libsimdjson14 libspdlog1.10 libsqlite3-0 \
-      libtomlplusplus3 libzmq5 tzdata \
+      libprometheus-cpp-pull1.0 libprotobuf-lite32 libre2-9 libsimdjson14 libspdlog1.10 \
+      libsqlite3-0 libtomlplusplus3 libzmq5 tzdata \
  && rm -rf /var/lib/apt/lists/*
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 7470 --user-group --create-home ballast \
