@@ -5,6 +5,7 @@
 #include "cli/place.h"
 #include "client/run_reader.h"
 #include "common/calls.h"
+#include "common/exit_status.h"
 #include "common/text.h"
 
 namespace ballast {
@@ -30,9 +31,8 @@ bool HasCallsOfSeveralKeys(const pb::RunDefinition& definition) {
 
 bool WouldGainFromReceipts(const pb::RunDefinition& definition) {
   const pb::Execution& execution = definition.execution();
-  return !execution.command().empty() && !execution.coprocess() && !execution.atomic() &&
-         execution.done_line().empty() && execution.fail_line().empty() &&
-         HasCallsOfSeveralKeys(definition);
+  return HasExitStatus(execution) && !execution.atomic() && execution.done_line().empty() &&
+         execution.fail_line().empty() && HasCallsOfSeveralKeys(definition);
 }
 
 void AdviseOnFailed(const pb::Run& run, const Arguments& arguments, Console& console) {

@@ -7,12 +7,11 @@
 #include <csignal>
 
 #include "common/error.h"
+#include "common/exit_status.h"
 #include "common/file.h"
 
 namespace ballast {
 namespace {
-
-constexpr int kSignalExitBase = 128;
 
 [[noreturn]] void ServeAsInit(pid_t child, const sigset_t& awaited) {
   setpgid(0, 0);  // In the child's group, it would make a signal to that group count twice.
@@ -22,7 +21,7 @@ constexpr int kSignalExitBase = 128;
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended != child) continue;
-      _exit(WIFEXITED(status) ? WEXITSTATUS(status) : kSignalExitBase + WTERMSIG(status));
+      _exit(WIFEXITED(status) ? WEXITSTATUS(status) : ExitAfterSignal(WTERMSIG(status)));
     }
   }
 }

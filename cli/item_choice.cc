@@ -9,6 +9,14 @@
 
 namespace ballast {
 
+bool FitsStates(const std::set<pb::ItemState>& states, const Ledger& ledger, PacketIndex index,
+                uint32_t item) {
+  if (states.empty()) return true;
+  const pb::ItemState state = ledger.StateOf(index, item);
+  return states.contains(state) &&
+         (state != pb::ITEM_NOT_STARTED || !ledger.IsRunning(index, item));
+}
+
 ItemChoice::ItemChoice(const Arguments& arguments)
     : states_(ListedStates(arguments, "state",
                            {pb::ITEM_DONE, pb::ITEM_FAILED, pb::ITEM_IN_DOUBT, pb::ITEM_NOT_STARTED,
@@ -78,11 +86,8 @@ void ItemChoice::ForEachPacket(RunReader& reader, const Ledger& ledger,
         std::iota(items.begin(), items.end(), 0);
       }
       if (!numbers_.empty() && !numbers_.contains(packet.number())) continue;
-      std::erase_if(items, [&](uint32_t item) {
-        const pb::ItemState state = ledger.StateOf(index, item);
-        const bool is_running = state == pb::ITEM_NOT_STARTED && ledger.IsRunning(index, item);
-        return !states_.empty() && (is_running || !states_.contains(state));
-      });
+      std::erase_if(items,
+                    [&](uint32_t item) { return !FitsStates(states_, ledger, index, item); });
       if (items.empty()) continue;
       if (!keys_) ParseStored(packet.payload(), payload, "plan");
       take({index, packet, payload, items});

@@ -53,6 +53,10 @@ class ItemChoice {
   std::set<uint32_t> numbers_;
 };
 
+// Whether --state with these values picks the item.
+bool FitsStates(const std::set<pb::ItemState>& states, const Ledger& ledger, PacketIndex index,
+                uint32_t item);
+
 inline constexpr Option kPacketOption{"packet", "N", "only the items of this packet", 0, true};
 inline constexpr Option kStateOption{
     "state", "STATES", "only these: done, failed, in-doubt, not-started, skipped", 0, true};

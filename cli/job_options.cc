@@ -13,6 +13,7 @@
 #include "cli/secrets.h"
 #include "cli/suggestion.h"
 #include "common/command_template.h"
+#include "common/exit_status.h"
 #include "common/text.h"
 #include "common/url.h"
 
@@ -147,7 +148,7 @@ bool GetsKeysOnlyOnInput(const pb::Execution& execution) {
     const CommandTemplate stage(*words);
     return stage.UsesKeys() || stage.Uses(Placeholder::kPacket);
   };
-  return !execution.command().empty() && !execution.coprocess() &&
+  return HasExitStatus(execution) &&
          std::ranges::none_of(
              std::array{&execution.read(), &execution.command(), &execution.write()},
              tells_of_keys);

@@ -27,12 +27,7 @@ bool LogChoice::IsNamed(PacketIndex index, uint32_t item) const {
 }
 
 bool LogChoice::Has(PacketIndex index, uint32_t item) const {
-  if (!IsNamed(index, item)) return false;
-  if (states_.empty()) return true;
-  const Ledger& ledger = found_ ? *found_ : live_;
-  const pb::ItemState state = ledger.StateOf(index, item);
-  return states_.contains(state) &&
-         (state != pb::ITEM_NOT_STARTED || !ledger.IsRunning(index, item));
+  return IsNamed(index, item) && FitsStates(states_, found_ ? *found_ : live_, index, item);
 }
 
 }  // namespace ballast

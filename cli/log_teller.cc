@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/users_text.h"
+#include "common/exit_status.h"
 
 namespace ballast {
 namespace {
@@ -30,10 +31,6 @@ std::string_view LoggedOutcome(pb::Outcome outcome) {
   }
 }
 
-std::optional<int32_t> ExitOfCall(const pb::FailedCall& call) {
-  return call.has_exit() ? std::optional(call.exit()) : std::nullopt;
-}
-
 // Null unless the attempt made one call, and that went wrong.
 const pb::FailedCall* OnlyCall(const pb::Result& result) {
   const auto& calls = result.findings().calls();
@@ -41,7 +38,7 @@ const pb::FailedCall* OnlyCall(const pb::Result& result) {
 }
 
 std::optional<int32_t> ExitOfAttempt(const pb::Result& result, const pb::Execution& execution) {
-  if (const pb::FailedCall* call = OnlyCall(result)) return ExitOfCall(*call);
+  if (const pb::FailedCall* call = OnlyCall(result)) return ExitOf(*call);
   if (!IsAttempt(result.outcome())) return std::nullopt;
   if (IsSetback(result.outcome())) return ExitOf(result.trouble());
   return HasExitStatus(execution) ? std::optional(0) : std::nullopt;
@@ -124,7 +121,7 @@ void LogTeller::AddFindings(const pb::Findings& findings, LoggedAttempt& entry) 
                                                            entry.payload.keys().empty());
     if (items.empty() && !may_have_had_one) continue;
     entry.calls.push_back({std::move(items), static_cast<size_t>(call.items_size()), call.error(),
-                           ExitOfCall(call), call.halved(), Excerpt(call.errors()).Text(),
+                           ExitOf(call), call.halved(), Excerpt(call.errors()).Text(),
                            Excerpt(call.output()).Text()});
   }
 }

@@ -80,11 +80,4 @@ std::vector<const OpenAttempt*> AttemptWalk::Running() const {
   return running;
 }
 
-std::optional<int32_t> ExitOf(const pb::Trouble& trouble) {
-  constexpr int32_t kSignalExitBase = 128;
-  if (trouble.signal() != 0) return kSignalExitBase + trouble.signal();
-  if (trouble.exit_code() != 0) return trouble.exit_code();
-  return std::nullopt;
-}
-
 }  // namespace ballast

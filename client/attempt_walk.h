@@ -73,12 +73,4 @@ class AttemptWalk {
   absl::node_hash_set<std::string> workers_;
 };
 
-// Of the program of the attempt's gravest call, if one has ended badly: 128 + N after signal N.
-std::optional<int32_t> ExitOf(const pb::Trouble& trouble);
-
-// Whether each call is a process, which has an exit status.
-inline bool HasExitStatus(const pb::Execution& execution) {
-  return !execution.command().empty() && !execution.coprocess();
-}
-
 }  // namespace ballast

@@ -93,14 +93,16 @@ std::optional<pb::Run> Client::Find(std::string_view run) {
   } else {
     find.set_name(std::string(run));
   }
-  pb::Reply reply = Call(std::move(request));
-  if (!reply.has_run()) return std::nullopt;
-  return std::move(*reply.mutable_run());
+  return Find(std::move(request));
 }
 
 std::optional<pb::Run> Client::FindLatestFrom(const pb::Origin& origin) {
   pb::Request request;
   *request.mutable_find()->mutable_origin() = origin;
+  return Find(std::move(request));
+}
+
+std::optional<pb::Run> Client::Find(pb::Request request) {
   pb::Reply reply = Call(std::move(request));
   if (!reply.has_run()) return std::nullopt;
   return std::move(*reply.mutable_run());

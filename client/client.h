@@ -46,6 +46,7 @@ class Client {
   std::string Diagnosis() const { return link_.Diagnosis(); }
 
  private:
+  std::optional<pb::Run> Find(pb::Request request);
   uint64_t Send(pb::Request request);
   // The next reply to an unanswered request. The broker may sit on a request for `held`.
   pb::Reply AwaitAny(Duration held = {});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/exit_status.h"
 #include "common/limits.h"
 #include "common/text.h"
 
@@ -83,7 +84,7 @@ void ItemHistory::TakeFindings(Account& account, const pb::Findings& findings,
   }
   for (const pb::FailedCall& call : findings.calls()) {
     const bool is_only_call = result != nullptr && !call.has_errors();
-    const auto exit = call.has_exit() ? std::optional(call.exit()) : std::nullopt;
+    const auto exit = ExitOf(call);
     const size_t own_from = call.items_size() > 1           ? std::string::npos
                             : errors_are_programs_ && !exit ? 0
                                                             : call.error().size();

@@ -5,6 +5,7 @@
 
 #include "client/run_reader.h"
 #include "common/error.h"
+#include "common/exit_status.h"
 #include "common/text.h"
 
 namespace ballast {

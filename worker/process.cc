@@ -58,14 +58,20 @@ std::string_view ReadReady(Descriptor& pipe, int events, std::span<char> buffer)
 
 // Reads all that the pipe holds, without waiting. False if that is nothing.
 bool ReadPending(Descriptor& pipe, const Process::Sink& sink) {
-  int pending = 0;
-  if (!pipe || ioctl(pipe.get(), FIONREAD, &pending) != 0 || pending == 0) return false;
+  const size_t pending = pipe ? UnreadBytes(pipe).value_or(0) : 0;
+  if (pending == 0) return false;
   std::string buffer(pending, '\0');
   sink(ReadReady(pipe, POLLIN, buffer));
   return true;
 }
 
 }  // namespace
+
+std::optional<size_t> UnreadBytes(const Descriptor& pipe) {
+  int unread = 0;
+  if (ioctl(pipe.get(), FIONREAD, &unread) != 0) return std::nullopt;
+  return unread;
+}
 
 int PollMillis(Instant deadline) {
   if (deadline == Instant::max()) return -1;

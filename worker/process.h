@@ -43,6 +43,9 @@ class Launcher {
   rlimit descriptors_{};
 };
 
+// What a pipe holds, asked at either end. Empty if that cannot be told.
+std::optional<size_t> UnreadBytes(const Descriptor& pipe);
+
 struct ProcessExit {
   int code = 0;
   int signal = 0;

@@ -68,6 +68,22 @@ bool Session::AdoptJournal(uint64_t journal) {
   return true;
 }
 
+// Returns whether it was that of a task that still runs.
+bool Session::OnProgressAcknowledged(const pb::RunReport& report) {
+  const auto run = runs_.find(RunId{report.run()});
+  if (run == runs_.end()) return false;
+  bool any = false;
+  for (Task* task : run->second.running) {
+    if (std::ranges::count(report.progress(), task->grant.lease(), &pb::Progress::lease) == 0) {
+      continue;
+    }
+    task->telling = false;
+    task->claims.OnAcknowledged();
+    any = true;
+  }
+  return any;
+}
+
 bool Session::Forget(uint64_t acknowledged) {
   bool alert = false;
   acknowledged_ = std::max(acknowledged_, acknowledged);
@@ -75,15 +91,7 @@ bool Session::Forget(uint64_t acknowledged) {
     for (const pb::RunReport& run : outbox_.front()->report().runs()) {
       held_ -= run.results_size();
       for (const pb::Piece& piece : run.pieces()) piece_bytes_ -= piece.data().size();
-      const auto open = run.progress().empty() ? runs_.end() : runs_.find(RunId{run.run()});
-      for (size_t at = 0; open != runs_.end() && at < open->second.running.size(); ++at) {
-        Task& task = *open->second.running[at];
-        if (std::ranges::count(run.progress(), task.grant.lease(), &pb::Progress::lease) == 0)
-          continue;
-        task.telling = false;
-        task.claims.OnAcknowledged();
-        alert = true;
-      }
+      if (!run.progress().empty()) alert |= OnProgressAcknowledged(run);
     }
     outbox_.pop_front();
   }

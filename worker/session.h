@@ -128,6 +128,7 @@ class Session {
   };
 
   bool AdoptJournal(uint64_t journal);
+  bool OnProgressAcknowledged(const pb::RunReport& report);
   bool Forget(uint64_t acknowledged);
   Run* Find(const pb::RunOrders& orders);
   bool Apply(pb::RunOrders& orders, Instant now);

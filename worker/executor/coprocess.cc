@@ -1,7 +1,6 @@
 // Keeps one process for a slot, and trades a JSON line with it for each call.
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <ctime>
@@ -147,8 +146,7 @@ class CoprocessExecutor : public Executor {
 
   Verdict Exited(bool children_ended) {
     Verdict verdict = JudgeExit(process_->Reap(), arguments_.front());
-    int unread = 0;
-    left_unread_ = ioctl(input_.get(), FIONREAD, &unread) == 0 && size_t(unread) == written_;
+    left_unread_ = UnreadBytes(input_) == written_;
     Forget();
     if (verdict.outcome == pb::OUTCOME_CANNOT_START) return verdict;
     if (verdict.outcome == pb::OUTCOME_DONE) verdict.error = "exit status 0";

@@ -4,20 +4,19 @@
 #include <cstring>
 
 #include "common/error.h"
+#include "common/exit_status.h"
 #include "common/text.h"
 
 namespace ballast {
 
 namespace {
 
-constexpr int kSignalExitBase = 128;
-
 // Empty unless this is how `timeout` or a wrapper says that the real program was killed half way.
 std::string_view MeaningOfExit(int code) {
   constexpr int kExitOfTimeout = 124;
   if (code == kExitOfTimeout) return ", as when `timeout` has ended a program";
-  if (code == kSignalExitBase + SIGKILL) return ", as when a wrapper's child gets SIGKILL";
-  return code == kSignalExitBase + SIGTERM ? ", as when a wrapper's child gets SIGTERM" : "";
+  if (code == ExitAfterSignal(SIGKILL)) return ", as when a wrapper's child gets SIGKILL";
+  return code == ExitAfterSignal(SIGTERM) ? ", as when a wrapper's child gets SIGTERM" : "";
 }
 
 }  // namespace
@@ -53,7 +52,7 @@ Verdict JudgeExit(const ProcessExit& exit, std::string_view program) {
     return {.outcome = from_outside ? pb::OUTCOME_KILLED : pb::OUTCOME_FAILED,
             .error = name != nullptr ? fmt::format("killed by SIG{}", name)
                                      : fmt::format("killed by signal {}", exit.signal),
-            .exit = kSignalExitBase + exit.signal,
+            .exit = ExitAfterSignal(exit.signal),
             .signal = exit.signal};
   }
   if (exit.code == 0) return {.exit = 0};
@@ -68,7 +67,7 @@ Verdict CutShort(Process& process, Process::Event event, const Process::Watch& w
   process.Terminate(watch.output, watch.errors);
   const ProcessExit exit = process.Reap();
   Verdict verdict = event == Process::Event::kDeadline ? TimedOut() : Stopped();
-  verdict.exit = exit.signal != 0 ? kSignalExitBase + exit.signal : exit.code;
+  verdict.exit = exit.signal != 0 ? ExitAfterSignal(exit.signal) : exit.code;
   verdict.signal = exit.signal;
   return verdict;
 }

@@ -1,7 +1,6 @@
 #include "worker/executor/program_input.h"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,8 +61,7 @@ bool ProgramInput::IsUntouched() const {
     return lseek(input_.get(), 0, SEEK_CUR) == 0 && fstat(input_.get(), &facts) == 0 &&
            facts.st_atime == 0;
   }
-  int unread = 0;
-  return in_pipe_ > 0 && ioctl(input_.get(), FIONREAD, &unread) == 0 && size_t(unread) == in_pipe_;
+  return in_pipe_ > 0 && UnreadBytes(input_) == in_pipe_;
 }
 
 }  // namespace ballast
